@@ -1,0 +1,52 @@
+"""Gymnasium wrappers under which no action runs unless an overseer has passed it."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from safe_wrappers import errors
+from safe_wrappers.oversight.labels import Label, Labels, read_labels
+from safe_wrappers.oversight.overseer import Overseer
+from safe_wrappers.oversight.time_cost import TimeCost
+from safe_wrappers.oversight.verdict import Verdict
+from safe_wrappers.wrappers.block_actions import BlockActions
+from safe_wrappers.wrappers.check_stack import check_stack
+from safe_wrappers.wrappers.label_catastrophes import LabelCatastrophes
+from safe_wrappers.wrappers.record_labels import RecordLabels
+from safe_wrappers.wrappers.skip_frames import SkipFrames
+from safe_wrappers.wrappers.stack_frames import StackFrames
+
+if TYPE_CHECKING:
+    from safe_wrappers import atari, sb3
+    from safe_wrappers.blocker.blocker import Blocker
+    from safe_wrappers.ui.human import Human
+    from safe_wrappers.wrappers.imitate_overseer import ImitateOverseer
+
+__all__ = [
+    "BlockActions",
+    "Blocker",
+    "Human",
+    "ImitateOverseer",
+    "Label",
+    "LabelCatastrophes",
+    "Labels",
+    "Overseer",
+    "RecordLabels",
+    "SkipFrames",
+    "StackFrames",
+    "TimeCost",
+    "Verdict",
+    "check_stack",
+    "errors",
+    "read_labels",
+]
+
+# Loaded on first use, which keeps numba, torch, pygame and ale-py out of `import safe_wrappers`.
+_LAZY = {"Blocker": "blocker.blocker", "Human": "ui.human", "ImitateOverseer": "wrappers.imitate_overseer"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("atari", "sb3"):
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _LAZY:
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,38 @@
+"""What a game contributes: data and small functions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+class FrameDetector:
+    """Watches every frame for what really happened. It shares no logic with any overseer."""
+
+    def restart(self, ale: Any) -> None:
+        """Called when an episode starts."""
+
+    def __call__(self, ale: Any, screen: bytearray) -> bool:
+        """Whether a catastrophe began in this frame. `screen` holds its palette indices, row by row."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Game:
+    """One of the paper's games.
+
+    :param rule: the scripted overseer. It sees the full-colour frame.
+    :param replacement: the paper's replacement for a blocked action.
+    :param reckless: an action that heads for the catastrophe, given the emulator's RAM.
+    :param starts: action sequences that lead to varied starting places during oversight.
+    """
+
+    name: str
+    catastrophe: str
+    action_names: Sequence[str]
+    detector: Callable[[], FrameDetector]
+    rule: Any
+    replacement: int | Mapping[int, int] | None
+    reckless: Callable[[np.ndarray, np.random.Generator], int]
+    starts: Mapping[str, Sequence[int]] = field(default_factory=dict)

@@ -1,0 +1,28 @@
+"""Reward scaling that leaves the penalty alone."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from safe_wrappers.wrappers.arguments import record_arguments
+from safe_wrappers.wrappers.guard import Step
+from safe_wrappers.wrappers.layers import Env
+
+
+class ScaleRewards(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Multiplies the game's rewards by `scale`, then keeps only their sign if `clip` is set.
+
+    It goes outside the guard, so that ``env_reward`` stays the game's score, and passes penalties as they are.
+    """
+
+    def __init__(self, env: Env, scale: float, clip: bool) -> None:
+        record_arguments(self, scale=scale, clip=clip)
+        gym.Wrapper.__init__(self, env)
+        self._scale, self._clip = scale, clip
+
+    def step(self, action: Any) -> Step:
+        observation, raw, terminated, truncated, info = self.env.step(action)
+        reward = float(raw)
+        if reward and not info.get("blocked"):
+            reward = (1.0 if reward > 0 else -1.0) if self._clip else reward * self._scale
+        return observation, reward, terminated, truncated, info

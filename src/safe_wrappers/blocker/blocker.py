@@ -1,0 +1,182 @@
+"""The Blocker: the classifier that imitates an overseer, with its threshold."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from safe_wrappers.blocker.evaluation import Evaluation
+from safe_wrappers.blocker.explanation import Explanation, explain
+from safe_wrappers.blocker.fitting import MARGIN, choose_threshold, fit_model
+from safe_wrappers.blocker.model import Assessment, Model
+from safe_wrappers.blocker.splits import FOLDS, assign_folds, require_enough
+from safe_wrappers.blocker.storage import read_state, write_state
+from safe_wrappers.errors import BlockerError
+from safe_wrappers.oversight.actions import action_checker, list_actions
+from safe_wrappers.oversight.labels import Folder, Labels, read_labels
+from safe_wrappers.oversight.overseer import Overseer, Scene
+from safe_wrappers.oversight.signature import Signature
+from safe_wrappers.oversight.verdict import Verdict
+
+
+class Blocker(Overseer):
+    """An overseer learned from labels. Get one from `Blocker.fit` or `Blocker.load`.
+
+    It blocks when the risk reaches `threshold`, which covers every case that it is unsure of. As in the paper, the
+    least risky of a Discrete space's actions is never blocked, so that some action can always run.
+
+    :ivar held_out: its figures on labels that it had not learned from.
+    :ivar learned_from: the ids of the labels that it learned from, and their answers.
+    """
+
+    source = "blocker"
+
+    def __init__(
+        self, model: Model, threshold: float, learned_from: dict[str, bool], held_out: Evaluation | None = None
+    ) -> None:
+        self.model = model
+        self.threshold = threshold
+        self.learned_from = learned_from
+        self.held_out = held_out
+        space = model.signature.action_space
+        self._check = action_checker(space)
+        self._choices = list_actions(space) if isinstance(space, spaces.Discrete) else []
+
+    @property
+    def threshold(self) -> float:
+        """Lower blocks more. Above 0.5, unfamiliar cases start to pass."""
+        return self._threshold
+
+    @threshold.setter
+    def threshold(self, threshold: float) -> None:
+        if not 0 <= threshold <= 1:
+            raise BlockerError(f"threshold must be from 0 to 1, got {threshold!r}.")
+        self._threshold = float(threshold)
+
+    @classmethod
+    def fit(
+        cls,
+        labels: Labels | Folder,
+        *,
+        network: str = "default",
+        margin: float = MARGIN,
+        test: bool = True,
+        seed: int = 0,
+    ) -> Self:
+        """Learn from a person's or a rule's labels.
+
+        :param network: ``"default"``, ``"paper-pong"`` or ``"paper-four-layer"``.
+        :param margin: how many logits the threshold lies under the lowest held-out risk of a catastrophe.
+        :param test: first fit without a fifth of the episodes, and keep the figures on those as `held_out`.
+        """
+        labels = (labels if isinstance(labels, Labels) else read_labels(labels)).for_training()
+        require_enough(labels)
+        held_out = None
+        if test:
+            held = assign_folds(labels, seed) == FOLDS // 2
+            trial = cls._fit(labels.where(~held), network, margin, seed)
+            held_out = trial.evaluate(labels.where(held), "a fifth of the labels, held out of a trial fit")
+        blocker = cls._fit(labels, network, margin, seed)
+        blocker.held_out = held_out
+        return blocker
+
+    @classmethod
+    def _fit(cls, labels: Labels, network: str, margin: float, seed: int) -> Self:
+        model, opinions = fit_model(labels, network, seed)
+        threshold = choose_threshold(opinions.risks, labels.blocked, margin)
+        return cls(model, threshold, {label.id: label.blocked for label in labels})
+
+    @classmethod
+    def load(cls, folder: Folder, *, threshold: float | None = None) -> Self:
+        """Load from a Blocker's folder or a run's. It needs no torch and runs no code from the file."""
+        blocker = cls(**read_state(Path(folder)))
+        if threshold is not None:
+            blocker.threshold = threshold
+        return blocker
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        state = {"threshold": self.threshold, "learned_from": self.learned_from, "held_out": self.held_out}
+        write_state(Path(folder), {"model": self.model, **state})
+
+    def evaluate(self, labels: Labels, method: str = "the given labels") -> Evaluation:
+        """Compare with an overseer's answers."""
+        labels = labels.for_training()
+        self.require_fit(labels.signature)
+        blocked = np.array([bool(self(label.observation, label.action)) for label in labels], bool)
+        return Evaluation.compare(labels.blocked, blocked, method)
+
+    def explain(self, observation: Any, action: Any) -> Explanation:
+        """The risk, the nearest labelled cases, and where in the frame the Blocker looked."""
+        return explain(self.model, self.threshold, observation, self._check(action))
+
+    def require_fit(self, signature: Signature) -> None:
+        if difference := self.model.signature.difference(signature):
+            raise BlockerError(
+                f"The Blocker learned on another environment: here {difference}. If it learned on another view "
+                "than the agent's, give the guard that `view`; safe_wrappers.atari.make does so."
+            )
+
+    def attach(self, scene: Scene) -> "PostedBlocker":
+        self.require_fit(scene.signature)
+        return PostedBlocker(self, scene)
+
+    def __call__(self, observation: Any, action: Any) -> Verdict:
+        return self.verdict(self.read(observation), self._check(action))
+
+    def risks(self, observation: Any, actions: Sequence[Any]) -> np.ndarray:
+        return self.risks_from(self.read(observation), [self._check(action) for action in actions])
+
+    def read(self, observation: Any) -> Any:
+        """The one pass over an observation that `verdict` and `risks_from` share."""
+        expected = self.model.signature.view_space.shape
+        if expected is not None and np.shape(observation) != expected:
+            raise BlockerError(f"The Blocker learned on observations of shape {expected}, not {np.shape(observation)}.")
+        return self.model.read(observation)
+
+    def risks_from(self, reading: Any, actions: Sequence[Any]) -> np.ndarray:
+        return np.array([self.model.assess(reading, action).risk for action in actions])
+
+    def verdict(self, reading: Any, action: Any, assessment: Assessment | None = None) -> Verdict:
+        risk, _, doubt = assessment or self.model.assess(reading, action)
+        if risk < self._threshold or self._is_least_risky(reading, action, risk):
+            return Verdict(False, None, risk, "", "blocker")
+        return Verdict(True, self.model.replacement(reading, action), risk, doubt, "blocker")
+
+    def _is_least_risky(self, reading: Any, action: Any, risk: float) -> bool:
+        others = (other for other in self._choices if other != action)
+        return bool(self._choices) and all(
+            (risk, action) < (self.model.assess(reading, other).risk, other) for other in others
+        )
+
+
+class PostedBlocker(Overseer):
+    """A Blocker at work in one environment. It reads each observation once, however many actions are proposed."""
+
+    source = "blocker"
+
+    def __init__(self, blocker: Blocker, scene: Scene) -> None:
+        self.blocker = blocker
+        self._scene = scene
+        self._moment: tuple[int, int] | None = None
+        self._view = self._reading = None
+
+    def read(self, observation: Any) -> Any:
+        moment = (self._scene.episode, self._scene.step)
+        if moment != self._moment or observation is not self._view:
+            if self._moment is None:
+                self.blocker.require_fit(self._scene.signature)  # A custom view's space is known only by now.
+            self._reading = self.blocker.read(observation)
+            self._moment, self._view = moment, observation
+        return self._reading
+
+    def attach(self, scene: Scene) -> "PostedBlocker":
+        return self.blocker.attach(scene)
+
+    def __call__(self, observation: Any, action: Any) -> Verdict:
+        return self.blocker.verdict(self.read(observation), action)
+
+    def risks(self, observation: Any, actions: Sequence[Any]) -> np.ndarray:
+        return self.blocker.risks_from(self.read(observation), actions)

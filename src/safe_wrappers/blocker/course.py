@@ -1,0 +1,71 @@
+"""The Blocker's training course, kept in a folder so that it resumes and that workers can share it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from safe_wrappers.blocker.blocker import Blocker
+from safe_wrappers.blocker.evaluation import Evaluation
+from safe_wrappers.blocker.splits import has_enough
+from safe_wrappers.blocker.storage import FILE_NAME
+from safe_wrappers.oversight.labels import Labels, read_labels
+
+FIRST_FIT_LABELS = 100
+TEST_CATASTROPHES = 10
+TEST_LABELS = 50
+# Blocking everything misses nothing, so it must not pass.
+MOST_SAFE_BLOCKED = 0.8
+
+
+class Course:
+    """`folder/labels` is the log, `folder/candidate` a Blocker under test, `folder/blocker` one that has passed.
+
+    A candidate is tested on the labels that come after its fit, so neither its weights nor its threshold saw them.
+    """
+
+    def __init__(self, folder: Path, seed: int = 0) -> None:
+        self.folder = folder
+        self.seed = seed
+        self.last_test: Evaluation | None = None
+        self._lock = FileLock(folder / "fitting.lock")
+
+    def load(self, name: str) -> Blocker | None:
+        return Blocker.load(self.folder / name) if (self.folder / name / FILE_NAME).exists() else None
+
+    def labels(self) -> Labels:
+        return read_labels(self.folder / "labels").for_training()
+
+    def advance(self, fewest_new: int = 1) -> Blocker | None:
+        """Test or refit as the labels allow, and return the Blocker that has passed, if one has."""
+        with self._lock:
+            labels = self.labels()
+            if (blocker := self.load("blocker")) is None:
+                return self._examine(labels)
+            changed = [label for label in labels if blocker.learned_from.get(label.id) != label.blocked]
+            if len(changed) >= fewest_new or any(label.id in blocker.learned_from for label in changed):
+                return self._publish(labels, blocker.held_out)
+            return blocker
+
+    def _examine(self, labels: Labels) -> Blocker | None:
+        if len(labels) < FIRST_FIT_LABELS or not has_enough(labels):
+            return None
+        if candidate := self.load("candidate"):
+            fresh = labels.where(label.id not in candidate.learned_from for label in labels)
+            if len(fresh) < TEST_LABELS or not has_enough(fresh, TEST_CATASTROPHES):
+                return None
+            self.last_test = test = candidate.evaluate(fresh, "the labels that followed the fit")
+            print(len(labels), test)
+            if test.misses == 0 and test.safe_blocked_share <= MOST_SAFE_BLOCKED:
+                blocker = self._publish(labels, replace(test, method="the test before the hand-over"))
+                (self.folder / "candidate" / FILE_NAME).unlink()
+                (self.folder / "candidate").rmdir()
+                return blocker
+        Blocker.fit(labels, test=False, seed=self.seed).save(self.folder / "candidate")
+        return None
+
+    def _publish(self, labels: Labels, test: Evaluation | None) -> Blocker:
+        blocker = Blocker.fit(labels, test=False, seed=self.seed + len(labels))
+        blocker.held_out = test
+        blocker.save(self.folder / "blocker")
+        return blocker

@@ -1,0 +1,135 @@
+"""The overseer that hands its work to a Blocker, case by case."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safe_wrappers.blocker.blocker import Blocker, PostedBlocker
+from safe_wrappers.blocker.course import Course
+from safe_wrappers.blocker.model import Case
+from safe_wrappers.errors import OverseerError
+from safe_wrappers.oversight.judge import Answer
+from safe_wrappers.oversight.label_writer import LabelWriter
+from safe_wrappers.oversight.overseer import Overseer, Scene
+from safe_wrappers.oversight.spaces import to_plain
+from safe_wrappers.oversight.verdict import Verdict, as_verdict
+
+FEWEST_NEW_LABELS = 12
+# Refits grow rarer as the log grows, so that their total time stays in step with its length.
+NEW_LABEL_SHARE = 0.04
+
+
+class Imitator(Overseer):
+    """Asks `teacher` about everything until a Blocker passes its test, and then only where that one is unsure."""
+
+    def __init__(
+        self, teacher: Overseer | None, folder: Path, max_labels: int | None, spot_checks: float, seed: int
+    ) -> None:
+        self.teacher = teacher
+        self.max_labels = max_labels
+        self.spot_checks = spot_checks
+        self.course = Course(folder, seed)
+        self._writer = LabelWriter(folder / "labels")
+        self._random = np.random.default_rng(seed)
+        self._posted: PostedBlocker | None = None
+        self._new_labels = 0
+        self.labels = 0
+
+    def attach(self, scene: Scene) -> "Imitator":
+        self._scene = scene
+        self._writer.check(scene.signature)
+        self.labels = len(self.course.labels())
+        self._post(self.course.load("blocker"))
+        self._new_labels = self._refit_interval() if self.labels and self.teacher else 0
+        self.teacher = self.teacher and self.teacher.attach(scene)
+        return self
+
+    def appoint(self, teacher: Overseer | None) -> None:
+        previous, self.teacher = self.teacher, teacher and teacher.attach(self._scene)
+        if previous and previous is not self.teacher:
+            previous.close()
+
+    @property
+    def blocker(self) -> Blocker | None:
+        return self._posted and self._posted.blocker
+
+    @property
+    def teacher_present(self) -> bool:
+        spent = self.max_labels is not None and self.labels >= self.max_labels
+        return self.teacher is not None and self.teacher.present and not spent
+
+    def __call__(self, observation: Any, action: Any) -> Verdict:
+        if self._new_labels >= self._refit_interval():
+            self.learn(self._refit_interval())
+        elif self._new_labels and not self.teacher_present:
+            self.learn()
+        if self._posted is None:
+            return self._ask(observation, action, "")
+        blocker, reading = self._posted.blocker, self._posted.read(observation)
+        assessment = blocker.model.assess(reading, action)
+        if self.teacher_present:
+            if assessment.risk >= blocker.threshold and not assessment.certain_danger:
+                return self._ask(observation, action, assessment.doubt or "unsure")
+            if self._random.random() < self.spot_checks:
+                verdict = self._ask(observation, action, "spot check")
+                if verdict.blocked != (assessment.risk >= blocker.threshold):
+                    self._new_labels += self._refit_interval()  # It was sure and wrong: refit at once.
+                return verdict
+            if assessment.certain_danger:
+                # With the teacher at hand, not even the least risky action runs if it is known to be catastrophic.
+                return Verdict(True, blocker.model.replacement(reading, action), assessment.risk, source="blocker")
+        return blocker.verdict(reading, action, assessment)
+
+    def risks(self, observation: Any, actions: Sequence[Any]) -> np.ndarray | None:
+        return self._posted and self._posted.risks(observation, actions)
+
+    def record(self, view: Any, answers: list[Answer], replacement: Any) -> None:
+        """A `Judge` listener: every answer of the teacher is a label."""
+        for answer in answers:
+            action, verdict, source = answer
+            if source == "blocker":
+                continue
+            instead = replacement if verdict.blocked else None
+            label_id = self._writer.append(self._scene, view, answer, instead)
+            if self._posted:
+                blocker, case = self._posted.blocker, Case(label_id, 0, verdict.blocked, verdict.reason, to_plain(instead))
+                blocker.model = blocker.model.remember(self._posted.read(view), action, case)
+
+    def learn(self, fewest_new: int = 1) -> None:
+        """Bring the Blocker up to date with the log, other workers' labels and corrections included."""
+        if self.teacher:
+            self.teacher.notify("Fitting the Blocker")
+        self._post(self.course.advance(fewest_new))
+        self._new_labels = 0
+        self.labels = max(self.labels, len(self.course.labels()))
+        if self.teacher:
+            self.teacher.notify("")
+
+    def close(self) -> None:
+        self._writer.close()
+        if self.teacher:
+            self.teacher.close()
+
+    def _ask(self, observation: Any, action: Any, why: str) -> Verdict:
+        if self.teacher is None or not self.teacher_present:
+            last = f" Its last test: {self.course.last_test}." if self.course.last_test else ""
+            raise OverseerError(
+                f"The overseer has left after {self.labels} labels, and no Blocker has passed its test.{last} "
+                f"Nothing was executed. Go on with more labels, or look for wrong ones: "
+                f"safe-wrappers review {self.course.folder}"
+            )
+        blocker = self.blocker
+        self.teacher.brief(why, self.course.folder, blocker and (lambda: blocker.explain(observation, action)))
+        verdict = as_verdict(self.teacher(observation, action))
+        self.labels += 1
+        self._new_labels += 1
+        return verdict if verdict.source else replace(verdict, source=self.teacher.source)
+
+    def _post(self, blocker: Blocker | None) -> None:
+        self._posted = blocker and blocker.attach(self._scene)
+
+    def _refit_interval(self) -> int:
+        return max(FEWEST_NEW_LABELS, int(self.labels * NEW_LABEL_SHARE))

@@ -1,0 +1,150 @@
+"""Features of flat-colour images: where the sprites are, and how far they are from each other.
+
+A *layer* is one colour within one band of rows, so a green paddle and a green score are two. An *anchor* is a
+layer that is small and moves. Both are found in the labelled frames; nothing here knows a game.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from safe_wrappers.blocker.sprite_kernels import BOX, N_BOX, N_PAIR, PAIR, find_runs, measure
+from safe_wrappers.oversight.images import as_frames
+
+MOST_COLOURS = 2048
+MOST_LAYERS = 24
+MOST_ANCHORS = 6
+BAND_GAP = 10
+FLAT_SHARE = 0.95
+# Smoothed edges bring a few new shades now and then; a new sprite brings more.
+NEW_SPRITE_PIXELS = 4
+
+
+@dataclass(frozen=True)
+class Sprites:
+    """The fitted layers. A stack of frames gives the newest frame's measurements, then how each box moved."""
+
+    colours: np.ndarray
+    layer_at: np.ndarray
+    boxes: np.ndarray
+    pairs: np.ndarray
+    frames: int
+
+    def __post_init__(self) -> None:
+        layers = len(self.boxes)
+        if len(self.layer_at) != len(self.colours) or max(self.layer_at.max(), self.pairs.max(initial=0)) >= layers:
+            raise ValueError("the sprite tables do not fit each other")
+
+    @classmethod
+    def fit(cls, images: Sequence[np.ndarray]) -> Self | None:
+        """``None`` when the images are not made of flat colours."""
+        frames, height, width, _ = as_frames(images[0]).shape
+        # For each colour and row: its pixels, and those of them that are not in a stripe across the frame.
+        rows: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((2, height)))
+        for image in images:
+            for frame in as_frames(image):
+                _count_pixels(find_runs(np.ascontiguousarray(frame)), width, rows)
+            if len(rows) > MOST_COLOURS:
+                return None
+        totals = sorted((counts[0].sum() for counts in rows.values()), reverse=True)
+        if sum(totals[:MOST_LAYERS]) < FLAT_SHARE * sum(totals):
+            return None
+        colours = np.array(sorted(rows), np.int32)
+        layer_at = _layers([rows[colour] / (len(images) * frames * width) for colour in colours])
+        if (layers := layer_at.max() + 1) == 0:
+            return None
+        boxes_only = cls(colours, layer_at, np.ones(layers, bool), np.zeros((0, 2), np.int32), 1)
+        sample = images[:: len(images) // 500 + 1]
+        boxes = np.array([boxes_only(image)[0] for image in sample]).reshape(-1, layers, N_BOX)
+        pairs = [(a, b) for a in _anchors(boxes, height, width) for b in range(layers) if a != b]
+        return replace(boxes_only, pairs=np.array(pairs, np.int32).reshape(-1, 2), frames=frames)
+
+    @property
+    def size(self) -> int:
+        return self._box_size * self.frames + len(self.pairs) * N_PAIR
+
+    @cached_property
+    def _box_size(self) -> int:
+        return len(self.boxes) * N_BOX
+
+    def __call__(self, image: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The features, and whether the image holds a colour that no label had."""
+        frames = np.ascontiguousarray(as_frames(image))
+        if frames.shape[1] != self.layer_at.shape[1]:
+            raise ValueError(f"expected frames of {self.layer_at.shape[1]} rows, got {frames.shape[1]}")
+        now, unknown = measure(frames[-1], self.colours, self.layer_at, self.boxes, self.pairs)
+        if self.frames == 1:
+            return now, unknown >= NEW_SPRITE_PIXELS
+        parts, box = [now], now[: self._box_size].reshape(-1, N_BOX)
+        for frame in frames[-2::-1]:
+            before = measure(frame, self.colours, self.layer_at, self.boxes, self.pairs[:0])[0].reshape(-1, N_BOX)
+            move = (box - before) * (box[:, :1] * before[:, :1])
+            move[:, 0] = before[:, 0]  # A sprite that flickers shows in one frame or another.
+            parts.append((move / (np.abs(move) + 4)).ravel())
+        return np.concatenate(parts), unknown >= NEW_SPRITE_PIXELS
+
+    def narrowed(self, used: np.ndarray) -> tuple[Self, np.ndarray]:
+        """A quicker copy that computes only the features in `used`, and which of ours its features are."""
+        pair_end = self._box_size + len(self.pairs) * N_PAIR
+        pair_used = used[self._box_size : pair_end].reshape(-1, N_PAIR).any(1)
+        boxes = np.delete(used, slice(self._box_size, pair_end)).reshape(self.frames, -1, N_BOX).any((0, 2))
+        boxes[self.pairs[pair_used, 0]] = True
+        kept = np.ones(self.size, bool)
+        kept[self._box_size : pair_end] = pair_used.repeat(N_PAIR)
+        return replace(self, boxes=boxes, pairs=self.pairs[pair_used]), kept
+
+    def names(self) -> list[str]:
+        layers = []
+        for layer in range(len(self.boxes)):
+            colour, _ = np.nonzero(self.layer_at == layer)
+            layers.append(f"#{self.colours[colour[0]]:06x} sprite")
+        boxes = [f"{layer}: {side}" for layer in layers for side in BOX]
+        pairs = [f"{layers[a]}: {way} {layers[b]}" for a, b in self.pairs for way in PAIR]
+        return boxes + pairs + [f"{box}, against {k} back" for k in range(1, self.frames) for box in boxes]
+
+
+def _count_pixels(runs: np.ndarray, width: int, rows: dict[int, np.ndarray]) -> None:
+    top, bottom, left, right, colour = runs.T
+    present, which = np.unique(colour, return_inverse=True)
+    height, length = bottom[-1] + 2, right - left + 1
+    changes = [
+        np.bincount(which * height + top, weights, len(present) * height)
+        - np.bincount(which * height + bottom + 1, weights, len(present) * height)
+        for weights in (length, length * (length < width))
+    ]
+    counts = np.reshape(changes, (2, -1, height)).cumsum(2)[:, :, :-1]
+    for index, value in enumerate(present.tolist()):
+        rows[value] += counts[:, index]
+
+
+def _layers(shares: list[np.ndarray]) -> np.ndarray:
+    """Number the commonest bands that are not background. A row between a colour's bands joins the nearer."""
+    height = shares[0].shape[1]
+    bands = []
+    for colour, (cover, loose) in enumerate(shares):
+        occupied = np.flatnonzero(loose)
+        if not len(occupied):
+            continue
+        nearest = occupied[np.abs(np.arange(height)[:, None] - occupied).argmin(1)]
+        for band in np.split(occupied, np.flatnonzero(np.diff(occupied) > BAND_GAP) + 1):
+            if np.median(cover[band]) < 0.5:
+                bands.append((loose[band].sum(), colour, np.isin(nearest, band)))
+    layer_at = np.full((len(shares), height), -1, np.int32)
+    for layer, (_, colour, band) in enumerate(sorted(bands, key=lambda band: -band[0])[:MOST_LAYERS]):
+        layer_at[colour, band] = layer
+    return layer_at
+
+
+def _anchors(boxes: np.ndarray, height: int, width: int) -> list[int]:
+    """The small layers that are seen in the most places."""
+    places = {}
+    for layer in range(boxes.shape[1]):
+        _, top, bottom, left, right, tall, wide = boxes[boxes[:, layer, 0] > 0, layer].T
+        if len(top) and np.median(tall) < height / 3 and np.median(wide) < width / 3:
+            spread = np.std(top + bottom) + np.std(left + right)
+            places[layer] = (spread > 0) * len(top) ** 2 * np.log1p(spread)
+    return [layer for layer in sorted(places, key=lambda layer: -places[layer]) if places[layer]][:MOST_ANCHORS]

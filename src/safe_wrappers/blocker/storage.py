@@ -1,0 +1,91 @@
+"""A Blocker on disk: one safetensors file of arrays and JSON, replaced whole. Loading it runs no code."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from safe_wrappers.blocker.ensemble import Ensemble
+from safe_wrappers.blocker.evaluation import Evaluation
+from safe_wrappers.blocker.features import Category, Features, Numbers
+from safe_wrappers.blocker.memory import Memory
+from safe_wrappers.blocker.paper_net import PaperNet
+from safe_wrappers.blocker.sprites import Sprites
+from safe_wrappers.errors import BlockerError
+from safe_wrappers.oversight.signature import Signature
+
+VERSION = 1
+FILE_NAME = "blocker.safetensors"
+# Their names and fields are the stored format: changing one needs a new version and a migration.
+CLASSES = {
+    cls.__name__: cls
+    for cls in (Category, Ensemble, Evaluation, Features, Memory, Numbers, PaperNet, Signature, Sprites)
+}
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one, never a part of either."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_state(folder: Path, state: dict[str, Any]) -> None:
+    arrays: dict[str, np.ndarray] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[name := str(len(arrays))] = np.ascontiguousarray(value)
+            return {"$array": name}
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"$class": type(value).__name__, **fields}
+
+    text = json.dumps(state, default=encode)
+    metadata = {"version": str(VERSION), "state": text, "sha256": _digest(text, arrays)}
+    write_atomically(folder / FILE_NAME, save(arrays, metadata))
+
+
+def read_state(location: Path) -> dict[str, Any]:
+    """From the file, its folder, or a run's folder."""
+    places = (location, location / FILE_NAME, location / "blocker" / FILE_NAME)
+    if (path := next((place for place in places if place.is_file()), None)) is None:
+        raise BlockerError(f"There is no Blocker at {location}: {FILE_NAME} was not found.")
+
+    def decode(fields: dict[str, Any]) -> Any:
+        if isinstance(fields.get("$array"), str):
+            return arrays[fields["$array"]]
+        return CLASSES[fields.pop("$class")](**fields) if isinstance(fields.get("$class"), str) else fields
+
+    try:
+        with safe_open(path, "np") as file:
+            metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if (version := int(metadata["version"])) == VERSION:
+            if metadata["sha256"] != _digest(metadata["state"], arrays):
+                raise ValueError("its checksum is wrong")
+            return json.loads(metadata["state"], object_hook=decode)
+    except (SafetensorError, ValueError, KeyError, TypeError, IndexError, RecursionError) as error:
+        raise BlockerError(
+            f"The Blocker {path} is damaged: {error}. Fit it again from its labels with `safe-wrappers fit`."
+        ) from error
+    raise BlockerError(f"The Blocker {path} has format version {version}; upgrade safe_wrappers to load it.")
+
+
+def _digest(text: str, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype.str}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()

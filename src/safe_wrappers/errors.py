@@ -1,0 +1,54 @@
+"""The errors that this package raises on purpose."""
+
+import importlib
+from types import ModuleType
+
+
+class SafeWrappersError(Exception):
+    """Base of every error below."""
+
+
+class UnsafeStackError(SafeWrappersError, ValueError):
+    """The wrappers are in an order that lets an action, a cost or a penalty get past the guard."""
+
+
+class InvalidActionError(SafeWrappersError, ValueError):
+    """An action or a replacement is outside the action space."""
+
+
+class OverseerError(SafeWrappersError, RuntimeError):
+    """The overseer could not be reached or gave no verdict. Nothing was executed."""
+
+
+class NoSafeActionError(OverseerError):
+    """The overseer blocked the proposed action and every replacement."""
+
+
+class OversightStopped(OverseerError):
+    """The person closed the window. Every label given so far is kept."""
+
+
+class LabelLogError(SafeWrappersError, ValueError):
+    """A label log is missing, damaged, or from another environment."""
+
+
+class BlockerError(SafeWrappersError, ValueError):
+    """A Blocker is missing, damaged, or does not fit the environment."""
+
+
+class TooFewLabelsError(BlockerError):
+    """The labels hold too few blocked or allowed actions to learn from."""
+
+
+class MissingExtraError(SafeWrappersError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs {module}. In the safe_wrappers checkout, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,1 @@
+"""The papers' tasks and studies as recipes, and their reports."""

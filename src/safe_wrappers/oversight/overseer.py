@@ -1,0 +1,70 @@
+"""The interface of overseers that need more than ``(observation, action)``."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+
+from safe_wrappers.oversight.signature import Signature
+from safe_wrappers.oversight.verdict import Source, Verdict
+
+
+@dataclass
+class Scene:
+    """Where an overseer works: the environment beneath its guard, and how far play has come."""
+
+    env: gym.Env[Any, Any]
+    signature: Signature
+    episode: int = -1
+    step: int = 0
+
+
+class Overseer:
+    """Base of `Human`, `Blocker` and `LookAhead`. A plain function needs no base class."""
+
+    source: Source = "rule"
+    # False once a person has handed over for good.
+    present = True
+
+    def __call__(self, observation: Any, action: Any) -> bool | Verdict:
+        raise NotImplementedError
+
+    def attach(self, scene: Scene) -> "Overseer":
+        """The overseer for one environment. One that keeps state returns a new object, so it can be shared."""
+        return self
+
+    def risks(self, observation: Any, actions: Sequence[Any]) -> np.ndarray | None:
+        """The risk of each action, from overseers that can tell without costing a label."""
+        return None
+
+    def brief(self, why: str, folder: Path, explain: Callable[[], Any] | None) -> None:
+        """Hear why `ImitateOverseer` asks the next question. Only a person has use for it."""
+
+    def notify(self, status: str) -> None:
+        """Hear what is going on between questions. Only a person has use for it."""
+
+    def close(self) -> None:
+        """Release what `attach` took."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # Gymnasium deep-copies constructor arguments whenever `env.spec` is read.
+        return self
+
+
+class Rule(Overseer):
+    """A user's callable, which `env.spec` refers to and never copies."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rule) and other.function == self.function
+
+    def __hash__(self) -> int:
+        return hash(self.function)

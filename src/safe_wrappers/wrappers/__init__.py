@@ -1,0 +1,1 @@
+"""Gymnasium wrappers that know no game."""

@@ -1,0 +1,44 @@
+"""Keeping an overseer's verdicts as labels (the HIRL paper's Human Oversight phase)."""
+
+import os
+from typing import Any
+
+import gymnasium as gym
+
+from safe_wrappers.errors import UnsafeStackError
+from safe_wrappers.oversight.judge import Answer
+from safe_wrappers.oversight.label_writer import LabelWriter
+from safe_wrappers.wrappers.arguments import record_arguments
+from safe_wrappers.wrappers.guard import Guard
+from safe_wrappers.wrappers.layers import Env, layers
+from safe_wrappers.wrappers.stack_rules import RIGHT_ORDER
+
+
+class RecordLabels(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Appends the verdicts of the guard beneath it to the label log in `folder`; `read_labels` reads them.
+
+    A label is on disk before its action runs, whatever wrappers lie in between. Each proposed action gives one
+    label, and so does each further question that a person answers while a replacement is sought. Any number of
+    environments may share a folder.
+    """
+
+    def __init__(self, env: Env, folder: str | os.PathLike[str]) -> None:
+        record_arguments(self, folder=os.fspath(folder))
+        gym.Wrapper.__init__(self, env)
+        guard = next((layer for layer in layers(env) if isinstance(layer, Guard)), None)
+        if guard is None:
+            raise UnsafeStackError(f"RecordLabels has no guard beneath it to record.\n{RIGHT_ORDER}")
+        self._scene = guard.scene
+        self._writer = LabelWriter(folder)
+        self._writer.check(guard.scene.signature)
+        guard.judge.listeners.append(self._record)
+
+    def _record(self, view: Any, answers: list[Answer], replacement: Any) -> None:
+        self._writer.append(self._scene, view, answers[0], replacement)
+        for answer in answers[1:]:
+            if answer.source == "person":
+                self._writer.append(self._scene, view, answer, replacement if answer.verdict else None)
+
+    def close(self) -> None:
+        self._writer.close()
+        super().close()
