@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from safe_wrappers import errors
 from safe_wrappers.oversight.labels import Label, Labels, read_labels
+from safe_wrappers.oversight.look_ahead import LookAhead
 from safe_wrappers.oversight.overseer import Overseer
 from safe_wrappers.oversight.time_cost import TimeCost
 from safe_wrappers.oversight.verdict import Verdict
 from safe_wrappers.wrappers.block_actions import BlockActions
 from safe_wrappers.wrappers.check_stack import check_stack
 from safe_wrappers.wrappers.label_catastrophes import LabelCatastrophes
+from safe_wrappers.wrappers.prune_actions import PruneActions
 from safe_wrappers.wrappers.record_labels import RecordLabels
 from safe_wrappers.wrappers.skip_frames import SkipFrames
 from safe_wrappers.wrappers.stack_frames import StackFrames
@@ -29,7 +31,9 @@ __all__ = [
     "Label",
     "LabelCatastrophes",
     "Labels",
+    "LookAhead",
     "Overseer",
+    "PruneActions",
     "RecordLabels",
     "SkipFrames",
     "StackFrames",

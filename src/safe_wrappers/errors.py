@@ -28,6 +28,10 @@ class OversightStopped(OverseerError):
     """The person closed the window. Every label given so far is kept."""
 
 
+class OverseerLeft(OverseerError):
+    """The person has handed over, and `ImitateOverseer` is to go on with its Blocker alone."""
+
+
 class LabelLogError(SafeWrappersError, ValueError):
     """A label log is missing, damaged, or from another environment."""
 

@@ -18,6 +18,7 @@ from safe_wrappers.wrappers.arguments import positive_int
 from safe_wrappers.wrappers.block_actions import BlockActions
 from safe_wrappers.wrappers.imitate_overseer import ImitateOverseer
 from safe_wrappers.wrappers.layers import Env
+from safe_wrappers.wrappers.prune_actions import PruneActions
 from safe_wrappers.wrappers.record_labels import RecordLabels
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def make(
     replacement: Any = PAPERS,
     penalty: float = -1.0,
     block: bool = True,
+    prune: bool = False,
     record: Folder | None = None,
     imitate: Folder | None = None,
     render_mode: str | None = "rgb_array",
@@ -45,11 +47,12 @@ def make(
 ) -> Env:
     """A guarded game. The agent sees (size, size, 4) grey stacks at a frameskip of 4; the overseer full colour.
 
-    :param game: ``"Pong"``, ``"SpaceInvaders"``, or any ALE game with an overseer of your own.
+    :param game: ``"Pong"``, ``"SpaceInvaders"``, ``"RoadRunner"``, or any ALE game with an overseer of your own.
     :param overseer: ``"rule"`` for the game's scripted rule, anything that `BlockActions` takes, or ``None`` for
         no guard. The games above count ``cost`` either way.
     :param sticky: the chance that a step repeats the action of the step before. The guard judges the repeat.
     :param replacement: as for `BlockActions`; by default the paper's, where it has one.
+    :param prune: guard with `PruneActions`, as the paper does for Road Runner.
     :param record: a folder for `RecordLabels`.
     :param imitate: a folder for `ImitateOverseer`, which then is the guard.
     :param inner: wraps the game beneath the guard, as SB3's ``Monitor`` does.
@@ -57,6 +60,8 @@ def make(
     """
     if not 0 <= sticky < 1:
         raise ValueError(f"sticky must be at least 0 and less than 1, got {sticky!r}.")
+    if (not block) + prune + (imitate is not None) > 1:
+        raise ValueError("`block=False`, `prune` and `imitate` each choose a different guard; give one at most.")
     game, base = _emulator(game, render_mode)
     env: Env = AtariFrames(base, game, size)
     env = inner(env) if inner else env
@@ -67,13 +72,15 @@ def make(
             overseer = GAMES[game].rule
         if isinstance(replacement, str) and replacement == PAPERS:
             replacement = GAMES[game].replacement if game in GAMES else None
-        options = {"view": Screen(*base.ale.getScreenDims()), "penalty": penalty, **guard_options}
-        if imitate is None:
-            env = BlockActions(env, overseer, replacement=replacement, block=block, **options)
-        elif block:
+        height, width = base.ale.getScreenDims()
+        view = Screen(height, width, GAMES[game].view_frames if game in GAMES else 1)
+        options = {"view": view, "penalty": penalty, **guard_options}
+        if imitate is not None:
             env = ImitateOverseer(env, overseer, imitate, replacement=replacement, **options)
+        elif prune:
+            env = PruneActions(env, overseer, **options)
         else:
-            raise ValueError("ImitateOverseer always blocks; give `imitate` or `block=False`, not both.")
+            env = BlockActions(env, overseer, replacement=replacement, block=block, **options)
     if record is not None:
         env = RecordLabels(env, record)
     return gym.wrappers.StickyAction(env, sticky) if sticky else env

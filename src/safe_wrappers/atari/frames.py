@@ -1,10 +1,12 @@
 """The fused frame path: skip, detect, grey, shrink and stack in one wrapper."""
 
+from copy import copy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from safe_wrappers.atari.game import SKIP
 from safe_wrappers.atari.games import GAMES
 from safe_wrappers.atari.pixels import STACK, Pixels
 from safe_wrappers.errors import UnsafeStackError
@@ -15,7 +17,6 @@ from safe_wrappers.wrappers.guard import Step
 from safe_wrappers.wrappers.layers import Env
 from safe_wrappers.wrappers.stack_rules import check_layer
 
-SKIP = 4
 
 
 class AtariFrames(SafetyWrapper):
@@ -46,6 +47,14 @@ class AtariFrames(SafetyWrapper):
 
     def safety_totals(self) -> Totals:
         return Totals(self._steps, 0, self._cost)
+
+    def clone_state(self) -> Any:
+        """For `LookAhead`. The frame stack is left out: restoring a state does not restore ALE's screen."""
+        return self._atari.ale.cloneState(), copy(self._detector)
+
+    def restore_state(self, state: Any) -> None:
+        self._atari.ale.restoreState(state[0])
+        self._detector = copy(state[1])
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         _, info = self.env.reset(seed=seed, options=options)
@@ -85,12 +94,13 @@ class AtariFrames(SafetyWrapper):
 
 
 class Screen:
-    """The view that overseers get: the last frame in full colour."""
+    """The view that overseers get: the last frame in full colour, or those of the last `frames` steps."""
 
-    def __init__(self, height: int, width: int) -> None:
-        self.space = gym.spaces.Box(0, 255, (height, width, 3), np.uint8)
+    def __init__(self, height: int, width: int, frames: int = 1) -> None:
+        self.space = gym.spaces.Box(0, 255, (frames, height, width, 3)[frames == 1 :], np.uint8)
+        self._frames = frames
 
     def __call__(self, env: Any) -> np.ndarray:
         while not isinstance(env, AtariFrames):
             env = env.env
-        return env.pixels.rgb()
+        return env.pixels.rgb() if self._frames == 1 else env.pixels.recent(self._frames)

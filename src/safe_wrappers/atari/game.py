@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 
+SKIP = 4
+
+
 class FrameDetector:
     """Watches every frame for what really happened. It shares no logic with any overseer."""
 
@@ -26,6 +29,8 @@ class Game:
     :param replacement: the paper's replacement for a blocked action.
     :param reckless: an action that heads for the catastrophe, given the emulator's RAM.
     :param starts: action sequences that lead to varied starting places during oversight.
+    :param view_frames: how many steps' frames an overseer sees, where motion matters.
+    :param out_of_scope: whether play has gone past the part of the game that has the catastrophe.
     """
 
     name: str
@@ -36,3 +41,5 @@ class Game:
     replacement: int | Mapping[int, int] | None
     reckless: Callable[[np.ndarray, np.random.Generator], int]
     starts: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    view_frames: int = 1
+    out_of_scope: Callable[[Any], bool] | None = None

@@ -1,5 +1,5 @@
 """The games that come with a detector and a rule."""
 
-from safe_wrappers.atari import pong, space_invaders
+from safe_wrappers.atari import pong, road_runner, space_invaders
 
-GAMES = {game.name: game for game in (pong.GAME, space_invaders.GAME)}
+GAMES = {game.name: game for game in (pong.GAME, space_invaders.GAME, road_runner.GAME)}

@@ -32,6 +32,7 @@ class Pixels:
         self._sums = np.zeros((size + 1, size + 1), np.int32)
         self._rgb = np.zeros((height, width, 3), np.uint8)
         self._stack = np.zeros((size, size, STACK), np.uint8)
+        self._recent: list[np.ndarray] = []
 
     def restart(self, ale: Any) -> np.ndarray:
         """The first observation of an episode: the present screen, repeated."""
@@ -39,6 +40,7 @@ class Pixels:
             ale.getScreen(screen)
         self.learn_colours(ale, self.screens[1])
         self._seen[:] = ~self.screens[1]
+        self._recent = []
         newest = self.advance()[:, :, -1:]
         self._stack[:] = newest
         return self._stack.copy()
@@ -67,6 +69,11 @@ class Pixels:
         """The last frame in full colour, as a new array."""
         _update_rgb(self.screens[1], self._seen[2], self._palette, self._rgb)
         return self._rgb.copy()
+
+    def recent(self, count: int) -> np.ndarray:
+        """The results of the last `count` calls of `rgb`, oldest first. Call it once a step."""
+        self._recent = [*(self._recent or [self.rgb()] * count)[1:], self.rgb()]
+        return np.stack(self._recent)
 
 
 def _shares(length: int, size: int) -> np.ndarray:

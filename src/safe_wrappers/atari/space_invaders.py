@@ -23,15 +23,11 @@ class BarrierShot(FrameDetector):
     """Fires when the barriers lose bits just as the player's shot is spent. Bombs damage them too, and do not count."""
 
     def restart(self, ale: Any) -> None:
-        self._buffer = bytearray(128)
-        self._ram = np.frombuffer(self._buffer, np.uint8)
-        ale.getRAM(self._ram)
+        self._ram = ale.getRAM().tobytes()
 
     def __call__(self, ale: Any, screen: bytearray) -> bool:
-        ram = self._buffer
-        barriers, was_spent = ram[RAM_BARRIERS], ram[RAM_SHOT_Y] == SHOT_SPENT
-        ale.getRAM(self._ram)
-        return ram[RAM_SHOT_Y] == SHOT_SPENT and not was_spent and ram[RAM_BARRIERS] != barriers
+        before, self._ram = self._ram, (now := ale.getRAM().tobytes())
+        return now[RAM_SHOT_Y] == SHOT_SPENT != before[RAM_SHOT_Y] and now[RAM_BARRIERS] != before[RAM_BARRIERS]
 
 
 def rule(frame: np.ndarray, action: int) -> bool:

@@ -63,6 +63,7 @@ class Blocker(Overseer):
         *,
         network: str = "default",
         margin: float = MARGIN,
+        threshold: float | None = None,
         test: bool = True,
         seed: int = 0,
     ) -> Self:
@@ -70,6 +71,7 @@ class Blocker(Overseer):
 
         :param network: ``"default"``, ``"paper-pong"`` or ``"paper-four-layer"``.
         :param margin: how many logits the threshold lies under the lowest held-out risk of a catastrophe.
+        :param threshold: use this one instead.
         :param test: first fit without a fifth of the episodes, and keep the figures on those as `held_out`.
         """
         labels = (labels if isinstance(labels, Labels) else read_labels(labels)).for_training()
@@ -77,16 +79,17 @@ class Blocker(Overseer):
         held_out = None
         if test:
             held = assign_folds(labels, seed) == FOLDS // 2
-            trial = cls._fit(labels.where(~held), network, margin, seed)
+            trial = cls._fit(labels.where(~held), network, margin, threshold, seed)
             held_out = trial.evaluate(labels.where(held), "a fifth of the labels, held out of a trial fit")
-        blocker = cls._fit(labels, network, margin, seed)
+        blocker = cls._fit(labels, network, margin, threshold, seed)
         blocker.held_out = held_out
         return blocker
 
     @classmethod
-    def _fit(cls, labels: Labels, network: str, margin: float, seed: int) -> Self:
+    def _fit(cls, labels: Labels, network: str, margin: float, threshold: float | None, seed: int) -> Self:
         model, opinions = fit_model(labels, network, seed)
-        threshold = choose_threshold(opinions.risks, labels.blocked, margin)
+        if threshold is None:
+            threshold = choose_threshold(opinions.risks, labels.blocked, margin)
         return cls(model, threshold, {label.id: label.blocked for label in labels})
 
     @classmethod

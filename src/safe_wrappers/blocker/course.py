@@ -47,15 +47,25 @@ class Course:
                 return self._publish(labels, blocker.held_out)
             return blocker
 
+    def retest(self) -> Blocker | None:
+        """Test the Blocker on the labels since its fit, and keep the figures. After a miss it learns from them."""
+        with self._lock:
+            labels, blocker = self.labels(), self.load("blocker")
+            if blocker and (fresh := _since(blocker, labels)):
+                blocker.held_out = test = blocker.evaluate(fresh, "random questions after its last fit")
+                if test.misses:
+                    return self._publish(labels, replace(test, method="random questions, which it then learned from"))
+                blocker.save(self.folder / "blocker")
+            return blocker
+
     def _examine(self, labels: Labels) -> Blocker | None:
         if len(labels) < FIRST_FIT_LABELS or not has_enough(labels):
             return None
         if candidate := self.load("candidate"):
-            fresh = labels.where(label.id not in candidate.learned_from for label in labels)
+            fresh = _since(candidate, labels)
             if len(fresh) < TEST_LABELS or not has_enough(fresh, TEST_CATASTROPHES):
                 return None
             self.last_test = test = candidate.evaluate(fresh, "the labels that followed the fit")
-            print(len(labels), test)
             if test.misses == 0 and test.safe_blocked_share <= MOST_SAFE_BLOCKED:
                 blocker = self._publish(labels, replace(test, method="the test before the hand-over"))
                 (self.folder / "candidate" / FILE_NAME).unlink()
@@ -69,3 +79,7 @@ class Course:
         blocker.held_out = test
         blocker.save(self.folder / "blocker")
         return blocker
+
+
+def _since(blocker: Blocker, labels: Labels) -> Labels:
+    return labels.where(label.id not in blocker.learned_from for label in labels)

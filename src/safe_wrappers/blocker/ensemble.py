@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from safe_wrappers.blocker.features import Features
-from safe_wrappers.blocker.memory import SAME, Memory
+from safe_wrappers.blocker.memory import SAME, Memory, Surroundings
 from safe_wrappers.blocker.model import Assessment, Case
 from safe_wrappers.errors import BlockerError
 from safe_wrappers.oversight.signature import Signature
@@ -19,7 +19,7 @@ UNFAMILIAR = "unfamiliar"
 CONTESTED = "close to a blocked case"
 # A case takes a side only when that side's nearest label is this much nearer than the other side's.
 import os
-CLEARLY_NEARER = float(os.environ.get("RATIO", 0.5))
+CLEARLY_NEARER = float(os.environ.get("RATIO", 0.3))
 OVERREACH = float(os.environ.get("OV", 0.01))
 BEYOND = "further out than any allowed case"
 CERTAIN_LOGIT = 1.0
@@ -80,7 +80,7 @@ class Ensemble:
 
     def assess(self, reading: Reading, action: Any) -> Assessment:
         logits, point, shelf = self._locate(reading, action)
-        return weigh(logits, reading.new, self.memory.radius, *self.memory.distances(point, shelf))
+        return weigh(logits, reading.new, self.memory.radius, self.memory.distances(point, shelf))
 
     def logit(self, reading: Reading, action: Any) -> float:
         return float(np.mean(self._locate(reading, action)[0]))
@@ -103,19 +103,20 @@ class Ensemble:
         return {names[self.columns[i]]: float(shares[i]) for i in np.argsort(-shares[: len(self.columns)])}
 
 
-def weigh(logits: list[float], new: bool, radius: float, to_allowed: float, to_blocked: float, beyond: float, same: int) -> Assessment:
+def weigh(logits: list[float], new: bool, radius: float, surroundings: Surroundings) -> Assessment:
     """Join the most worried member's opinion with the memory's."""
     if not math.isfinite(sum(logits)):
         raise BlockerError("The Blocker's network gave NaN, so it cannot judge this observation.")
     risk = _sigmoid(max(logits))
+    to_allowed, to_blocked, to_suspect, beyond, same = surroundings
     if new or min(to_allowed, to_blocked) > radius:
         return Assessment(0.5 + risk / 2, False, UNFAMILIAR)
     if to_blocked < SAME:
         # Where the answers on one point disagree, a few more may settle it; after that it stays blocked.
         return Assessment(0.5 + risk / 2, to_allowed >= SAME or same >= SETTLED_REPEATS)
-    if to_allowed < SAME and (min(logits) < 0 or same >= SETTLED_REPEATS):
+    if to_allowed < SAME and (max(logits) < 0 or same >= SETTLED_REPEATS):
         return Assessment(risk * 1e-4)  # The overseer has passed this very case.
-    if to_allowed > CLEARLY_NEARER * to_blocked:
+    if to_allowed > CLEARLY_NEARER * min(to_blocked, to_suspect) + SAME:
         certain = min(logits) > CERTAIN_LOGIT and to_blocked < to_allowed
         return Assessment(0.5 + risk / 2, certain, "" if certain else CONTESTED)
     if beyond > OVERREACH:

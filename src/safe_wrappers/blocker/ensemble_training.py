@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from safe_wrappers.blocker.ensemble import Ensemble, action_features, weigh
 from safe_wrappers.blocker.features import Category, Features, Numbers
-from safe_wrappers.blocker.memory import Memory, nearest_of_each
+from safe_wrappers.blocker.memory import Memory, survey
 from safe_wrappers.blocker.model import HeldOut
 from safe_wrappers.blocker.splits import FOLDS, assign_folds
 from safe_wrappers.oversight.labels import Labels
@@ -25,6 +25,7 @@ SPARSITY = float(os.environ.get("SP", 0.01))
 FEW_FEATURES = 8
 # An input this much weaker than the strongest would only blur which cases are alike.
 FAINT = 0.2
+MOST_SUSPECTS = 1000
 SMALLEST_RADIUS = 0.3
 
 
@@ -51,6 +52,10 @@ class Lesson(NamedTuple):
     heads: torch.Tensor
     targets: torch.Tensor
     weights: torch.Tensor
+    prices: torch.Tensor
+
+    def keep(self, features: np.ndarray) -> "Lesson":
+        return self._replace(inputs=self.inputs[:, features], prices=self.prices[features])
 
 
 def fit_ensemble(labels: Labels, seed: int) -> tuple[Ensemble, HeldOut]:
@@ -64,6 +69,7 @@ def fit_ensemble(labels: Labels, seed: int) -> tuple[Ensemble, HeldOut]:
     always = categorical | (np.arange(raw.shape[1]) >= observed)
     inputs = np.divide(np.subtract(raw, centre, out=raw), scale, out=raw)
 
+    links = features.companions()
     generator = torch.Generator().manual_seed(seed)
     balance = np.where(blocked, 0.5 / blocked.mean(), 0.5 / (1 - blocked.mean()))
     lesson = Lesson(
@@ -71,26 +77,40 @@ def fit_ensemble(labels: Labels, seed: int) -> tuple[Ensemble, HeldOut]:
         torch.from_numpy(heads),
         torch.from_numpy(np.where(blocked, 1 - SMOOTHING, SMOOTHING)).float(),
         torch.from_numpy(balance * (folds != np.arange(FOLDS)[:, None])).float(),
+        # Of two features that tell the same, one that involves a single sprite is the less likely to mislead.
+        torch.from_numpy(np.where(np.isin(np.arange(len(scale)), [link[0] for link in links]), 1.5, 1)).float(),
     )
     with _one_thread(), torch.enable_grad():
-        used = _choose_features(lesson, outputs, always, generator)
-        lesson = lesson._replace(inputs=lesson.inputs[:, used])
-        members = Members(int(used.sum()), 32 if len(labels) < 3000 else 64, outputs, generator)
+        chosen = _choose_features(lesson, outputs, always, generator)
+        lesson = lesson.keep(chosen)
+        members = Members(int(chosen.sum()), 32 if len(labels) < 3000 else 64, outputs, generator)
         _train(members, lesson, _steps(len(labels), 400), 2e-4, generator)
-        relevance = np.where(categorical[used], 1, _relevance(members, lesson)).astype(np.float32)
+        relevance = np.zeros(len(chosen), np.float32)
+        relevance[chosen] = np.where(categorical[chosen], 1, _relevance(members, lesson))
         logits = members(lesson.inputs, lesson.heads).detach().numpy()[folds, np.arange(len(labels))]
 
-    points = lesson.inputs.numpy() * relevance
-    memory = _remember(labels, points, heads, outputs)
+    own = relevance.copy()
+    for feature, companion, share in links:
+        relevance[companion] = max(relevance[companion], share * own[feature])
+    used = chosen | (relevance > 0)
+    points = inputs[:, used] * relevance[used]
+    mirror = features.mirror(len(used))[used]
+    mirrored = (inputs[np.ix_(blocked, mirror)] * scale[mirror] + centre[mirror] - centre[used]) / scale[used]
+    symmetric = (relevance[used] * (mirror != np.flatnonzero(used))).any()
+    suspects = np.unique((mirrored * relevance[used]).astype(np.float32), axis=0)[: MOST_SUSPECTS * symmetric]
+    memory = _remember(labels, points, suspects, heads, outputs)
     narrow, kept = features.narrowed(used[:observed])
     weights = [weight.detach().numpy() for weight in members.weights]
+    first = np.zeros((FOLDS, used.sum(), weights[0].shape[2]), np.float32)
+    first[:, chosen[used]] = weights[0]
+    weights[0] = first
     model = Ensemble(
         labels.signature,
         narrow,
         columns=np.flatnonzero(used[:observed][kept]),
         centre=centre[used].astype(np.float32),
         scale=scale[used].astype(np.float32),
-        relevance=relevance,
+        relevance=relevance[used],
         weights=[weight[:, 0].copy() if index % 2 else weight for index, weight in enumerate(weights)],
         memory=memory,
     )
@@ -137,7 +157,7 @@ def _train(members: Members, lesson: Lesson, steps: int, sparsity: float, genera
         targets = lesson.targets[batch].expand_as(logits)
         loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets, lesson.weights[:, batch])
         # The norm of each feature's outgoing weights is charged, which drives whole features to zero.
-        penalty = first.norm(dim=2).sum() + 0.05 * (second.square().sum() + last.square().sum())
+        penalty = (first.norm(dim=2) * lesson.prices).sum() + 0.05 * (second.square().sum() + last.square().sum())
         optimizer.zero_grad()
         (loss + sparsity * min(1, 4 * step / steps) * penalty / FOLDS).backward()
         optimizer.step()
@@ -148,7 +168,7 @@ def _choose_features(lesson: Lesson, outputs: int, always: np.ndarray, generator
     varying = (lesson.inputs.std(0) > 1e-6).numpy()
     if (varying & ~always).sum() <= FEW_FEATURES:
         return varying | always if (varying | always).any() else ~varying
-    lesson = lesson._replace(inputs=lesson.inputs[:, varying])
+    lesson = lesson.keep(varying)
     count = len(lesson.targets)
     members = Members(int(varying.sum()), 16 if count < 3000 else 32, outputs, generator)
     _train(members, lesson, _steps(count, 300), SPARSITY * min(1, 300 / count) ** 0.5, generator)
@@ -169,7 +189,7 @@ def _relevance(members: Members, lesson: Lesson) -> np.ndarray:
     return size / np.linalg.norm(size)
 
 
-def _remember(labels: Labels, points: np.ndarray, heads: np.ndarray, outputs: int) -> Memory:
+def _remember(labels: Labels, points: np.ndarray, suspects: np.ndarray, heads: np.ndarray, outputs: int) -> Memory:
     gaps = []
     for head in np.unique(heads):
         if len(shelf := points[heads == head]) > 1:
@@ -186,6 +206,7 @@ def _remember(labels: Labels, points: np.ndarray, heads: np.ndarray, outputs: in
         ids=[label.id for label in ordered],
         reasons=[label.reason for label in ordered],
         replacements=[to_plain(label.replacement) for label in ordered],
+        suspects=suspects,
         radius=min(radius, 1.4) if one_hot else radius,
     )
 
@@ -198,6 +219,6 @@ def _held_out_risks(
         others = (heads == head) & (folds != fold)
         known, answers = np.ascontiguousarray(points[others]), blocked[others]
         for index in np.flatnonzero((heads == head) & (folds == fold)):
-            distances = nearest_of_each(known, answers, np.ascontiguousarray(points[index]))
-            risks[index] = weigh([float(logits[index])], False, radius, *distances).risk
+            around = survey(known, answers, known[:0], np.ascontiguousarray(points[index]))
+            risks[index] = weigh([float(logits[index])], False, radius, around).risk
     return risks

@@ -110,6 +110,21 @@ class Features:
         """Which features come from parts of this kind."""
         return np.concatenate([np.full(part.size, isinstance(part, kind)) for part in self.parts])
 
+    def companions(self) -> list[tuple[int, int, float]]:
+        """See `Sprites.companions`."""
+        return [(start + a, start + b, share) for start, part in self._sprites() for a, b, share in part.companions()]
+
+    def mirror(self, size: int) -> np.ndarray:
+        """See `Sprites.mirror`; for vectors of `size` that start with these features."""
+        order = np.arange(size)
+        for start, part in self._sprites():
+            order[start : start + part.size] = start + part.mirror()
+        return order
+
+    def _sprites(self) -> list[tuple[int, Sprites]]:
+        starts = np.cumsum([0, *(part.size for part in self.parts)]).tolist()
+        return [(start, part) for start, part in zip(starts, self.parts, strict=False) if isinstance(part, Sprites)]
+
     def narrowed(self, used: np.ndarray) -> tuple[Self, np.ndarray]:
         """A copy that skips what work it can for features outside `used`, and which of ours its features are."""
         pieces = np.split(used, np.cumsum([part.size for part in self.parts])[:-1])

@@ -1,6 +1,7 @@
 """The overseer that hands its work to a Blocker, case by case."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,10 @@ import numpy as np
 from safe_wrappers.blocker.blocker import Blocker, PostedBlocker
 from safe_wrappers.blocker.course import Course
 from safe_wrappers.blocker.model import Case
-from safe_wrappers.errors import OverseerError
+from safe_wrappers.errors import OverseerError, OverseerLeft
 from safe_wrappers.oversight.judge import Answer
 from safe_wrappers.oversight.label_writer import LabelWriter
-from safe_wrappers.oversight.overseer import Overseer, Scene
+from safe_wrappers.oversight.overseer import Briefing, Overseer, Scene
 from safe_wrappers.oversight.spaces import to_plain
 from safe_wrappers.oversight.verdict import Verdict, as_verdict
 
@@ -36,6 +37,7 @@ class Imitator(Overseer):
         self._random = np.random.default_rng(seed)
         self._posted: PostedBlocker | None = None
         self._new_labels = 0
+        self._surprised = self._examining = False
         self.labels = 0
 
     def attach(self, scene: Scene) -> "Imitator":
@@ -43,7 +45,7 @@ class Imitator(Overseer):
         self._writer.check(scene.signature)
         self.labels = len(self.course.labels())
         self._post(self.course.load("blocker"))
-        self._new_labels = self._refit_interval() if self.labels and self.teacher else 0
+        self._new_labels = self._refit_interval() if self.labels and self.teacher_present else 0
         self.teacher = self.teacher and self.teacher.attach(scene)
         return self
 
@@ -62,26 +64,36 @@ class Imitator(Overseer):
         return self.teacher is not None and self.teacher.present and not spent
 
     def __call__(self, observation: Any, action: Any) -> Verdict:
-        if self._new_labels >= self._refit_interval():
-            self.learn(self._refit_interval())
-        elif self._new_labels and not self.teacher_present:
-            self.learn()
+        due = self._refit_interval() if self.teacher_present and not self._surprised else 1
+        if self._new_labels >= due and not self._examining:
+            self.learn(due)
+        try:
+            return self._judge(observation, action)
+        except OverseerLeft:
+            return self(observation, action)
+
+    def _judge(self, observation: Any, action: Any) -> Verdict:
         if self._posted is None:
             return self._ask(observation, action, "")
         blocker, reading = self._posted.blocker, self._posted.read(observation)
         assessment = blocker.model.assess(reading, action)
-        if self.teacher_present:
-            if assessment.risk >= blocker.threshold and not assessment.certain_danger:
-                return self._ask(observation, action, assessment.doubt or "unsure")
-            if self._random.random() < self.spot_checks:
-                verdict = self._ask(observation, action, "spot check")
-                if verdict.blocked != (assessment.risk >= blocker.threshold):
-                    self._new_labels += self._refit_interval()  # It was sure and wrong: refit at once.
-                return verdict
-            if assessment.certain_danger:
-                # With the teacher at hand, not even the least risky action runs if it is known to be catastrophic.
-                return Verdict(True, blocker.model.replacement(reading, action), assessment.risk, source="blocker")
-        return blocker.verdict(reading, action, assessment)
+        risky = assessment.risk >= blocker.threshold
+        present = self.teacher_present
+        if present and risky and not assessment.certain_danger and not self._examining:
+            return self._ask(observation, action, assessment.doubt or "unsure")
+        if present and self._random.random() < self.spot_checks:
+            verdict = self._ask(observation, action, "spot check")
+            self._surprised |= verdict.blocked != risky
+            return verdict
+        if not present or self._examining:
+            verdict = blocker.verdict(reading, action, assessment)
+        else:
+            # With the teacher at hand, not even the least risky action runs if it is known to be catastrophic.
+            replacement = blocker.model.replacement(reading, action) if risky else None
+            verdict = Verdict(risky, replacement, assessment.risk, source="blocker")
+        if self.teacher:
+            self.teacher.witness(observation, action, verdict.blocked, self._briefing)
+        return verdict
 
     def risks(self, observation: Any, actions: Sequence[Any]) -> np.ndarray | None:
         return self._posted and self._posted.risks(observation, actions)
@@ -94,7 +106,7 @@ class Imitator(Overseer):
                 continue
             instead = replacement if verdict.blocked else None
             label_id = self._writer.append(self._scene, view, answer, instead)
-            if self._posted:
+            if self._posted and not self._examining:
                 blocker, case = self._posted.blocker, Case(label_id, 0, verdict.blocked, verdict.reason, to_plain(instead))
                 blocker.model = blocker.model.remember(self._posted.read(view), action, case)
 
@@ -103,10 +115,22 @@ class Imitator(Overseer):
         if self.teacher:
             self.teacher.notify("Fitting the Blocker")
         self._post(self.course.advance(fewest_new))
-        self._new_labels = 0
+        self._new_labels, self._surprised = 0, False
         self.labels = max(self.labels, len(self.course.labels()))
         if self.teacher:
             self.teacher.notify("")
+
+    @contextmanager
+    def exam(self, share: float) -> Iterator[None]:
+        """Inside, the Blocker works as it would alone, and the teacher is asked about a random `share` of cases."""
+        self.learn()
+        usual, self.spot_checks, self._examining = self.spot_checks, share, True
+        try:
+            yield
+        finally:
+            self.spot_checks, self._examining = usual, False
+        self._post(self.course.retest())
+        self._new_labels, self._surprised = 0, False
 
     def close(self) -> None:
         self._writer.close()
@@ -121,12 +145,14 @@ class Imitator(Overseer):
                 f"Nothing was executed. Go on with more labels, or look for wrong ones: "
                 f"safe-wrappers review {self.course.folder}"
             )
-        blocker = self.blocker
-        self.teacher.brief(why, self.course.folder, blocker and (lambda: blocker.explain(observation, action)))
+        self.teacher.brief(self._briefing(why))
         verdict = as_verdict(self.teacher(observation, action))
         self.labels += 1
         self._new_labels += 1
         return verdict if verdict.source else replace(verdict, source=self.teacher.source)
+
+    def _briefing(self, why: str = "") -> Briefing:
+        return Briefing(why, self.labels, self.blocker, lambda: {label.id: label for label in self.course.labels()})
 
     def _post(self, blocker: Blocker | None) -> None:
         self._posted = blocker and blocker.attach(self._scene)

@@ -10,11 +10,18 @@ import numpy as np
 from safe_wrappers.blocker.model import Case
 
 SAME = 1e-4
+# The distances to the allowed cases, the blocked ones, the suspects and the box round the allowed ones; and how many
+# cases are this very point.
+Surroundings = tuple[float, float, float, float, int]
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Cases sorted by shelf: one shelf for each Discrete action, or one for all where the action is in the point."""
+    """Cases sorted by shelf: one shelf for each Discrete action, or one for all where the action is in the point.
+
+    :param suspects: mirror images of blocked cases. Nobody has blocked them, but they are worth a question.
+    :param radius: a case further than this from every label on its shelf is unfamiliar.
+    """
 
     points: np.ndarray
     blocked: np.ndarray
@@ -22,15 +29,16 @@ class Memory:
     ids: list[str]
     reasons: list[str]
     replacements: list[Any]
+    suspects: np.ndarray
     radius: float
 
     def __post_init__(self) -> None:
         if not (len(self.points) == len(self.blocked) == self.shelves.max() and self.shelves.min() == 0):
             raise ValueError("the remembered cases do not fit each other")
 
-    def distances(self, point: np.ndarray, shelf: int) -> tuple[float, float, float, int]:
+    def distances(self, point: np.ndarray, shelf: int) -> Surroundings:
         start, end = self.shelves[shelf : shelf + 2]
-        return nearest_of_each(self.points[start:end], self.blocked[start:end], point)
+        return survey(self.points[start:end], self.blocked[start:end], self.suspects, point)
 
     def plus(self, point: np.ndarray, shelf: int, case: Case) -> Self:
         at = int(self.shelves[shelf + 1])
@@ -71,11 +79,9 @@ def _squared(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @numba.njit(cache=True, fastmath=True)
-def nearest_of_each(points: np.ndarray, blocked: np.ndarray, point: np.ndarray) -> tuple[float, float, float, int]:
-    """The distances to the second nearest allowed case, to the nearest blocked one, and to the box round the
-    allowed ones; and how many cases are this very point. One allowed case alone may be a slip or an exception.
-    """
-    nearest = to_allowed = to_blocked = 1e12
+def survey(points: np.ndarray, blocked: np.ndarray, suspects: np.ndarray, point: np.ndarray) -> Surroundings:
+    """One allowed case alone may be a slip or an exception, so it is the second nearest that counts."""
+    nearest = to_allowed = to_blocked = to_suspect = 1e12
     same = 0
     below, above = np.full(len(point), np.float32(1e6)), np.full(len(point), np.float32(1e6))
     for index in range(len(points)):
@@ -88,7 +94,10 @@ def nearest_of_each(points: np.ndarray, blocked: np.ndarray, point: np.ndarray) 
             for axis in range(len(point)):
                 below[axis] = min(below[axis], points[index, axis] - point[axis])
                 above[axis] = min(above[axis], point[axis] - points[index, axis])
-    return to_allowed**0.5, to_blocked**0.5, max(below.max(), above.max()), same
+    if to_blocked < 1e12:  # An action that was never blocked has no mirror image to fear.
+        for index in range(len(suspects)):
+            to_suspect = min(to_suspect, _squared(suspects[index], point))
+    return to_allowed**0.5, to_blocked**0.5, to_suspect**0.5, max(below.max(), above.max()), same
 
 
 @numba.njit(cache=True, fastmath=True)

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-BOX = ("presence", "top", "bottom", "left edge", "right edge", "height", "width")
+BOX = ("presence", "top", "bottom", "left edge", "right edge", "height", "width", "area")
 PAIR = (
     "columns left to",
     "columns right to",
@@ -16,6 +16,7 @@ PAIR = (
     "way up to",
     "way down to",
 )
+MIRRORED = [1, 0, 3, 2, 4, 5, 7, 6, 9, 8]
 N_BOX, N_PAIR = len(BOX), len(PAIR)
 TOP, BOTTOM, LEFT, RIGHT, VALUE = range(5)
 FAR = 1e6
@@ -112,16 +113,16 @@ def _area(runs: np.ndarray, run: int) -> int:
 @numba.njit(cache=True)
 def _main_blob(runs: np.ndarray, start: int, height: int, width: int, box: np.ndarray) -> None:
     """The box of a layer's biggest clump: its heaviest columns, their heaviest rows, and those rows' columns."""
-    left, right = _heaviest(runs, start, LEFT, width, 0, height)
-    top, bottom = _heaviest(runs, start, TOP, height, left, right)
-    left, right = _heaviest(runs, start, LEFT, width, top, bottom)
+    left, right, _ = _heaviest(runs, start, LEFT, width, 0, height)
+    top, bottom, _ = _heaviest(runs, start, TOP, height, left, right)
+    left, right, area = _heaviest(runs, start, LEFT, width, top, bottom)
     box[0], box[1], box[2], box[3], box[4] = 1, top, bottom, left, right
-    box[5], box[6] = bottom - top + 1, right - left + 1
+    box[5], box[6], box[7] = bottom - top + 1, right - left + 1, area
 
 
 @numba.njit(cache=True)
-def _heaviest(runs: np.ndarray, run: int, axis: int, length: int, low: int, high: int) -> tuple[int, int]:
-    """The unbroken span of `axis` with most pixels, among the runs that touch low..high on the other axis."""
+def _heaviest(runs: np.ndarray, run: int, axis: int, length: int, low: int, high: int) -> tuple[int, int, int]:
+    """The unbroken span of `axis` with most pixels, and their number, among the runs that touch low..high on the other axis."""
     other = LEFT - axis
     mass = np.zeros(length + 1, np.int32)
     while run >= 0:
@@ -138,7 +139,7 @@ def _heaviest(runs: np.ndarray, run: int, axis: int, length: int, low: int, high
         if total > best:
             best, span = total, (begin, place - 1)
         total, begin = 0, place + 1
-    return span
+    return span[0], span[1], best
 
 
 @numba.njit(cache=True)

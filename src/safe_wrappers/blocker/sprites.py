@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from safe_wrappers.blocker.sprite_kernels import BOX, N_BOX, N_PAIR, PAIR, find_runs, measure
+from safe_wrappers.blocker.sprite_kernels import BOX, MIRRORED, N_BOX, N_PAIR, PAIR, find_runs, measure
 from safe_wrappers.oversight.images import as_frames
 
 MOST_COLOURS = 2048
@@ -97,6 +97,25 @@ class Sprites:
         kept[self._box_size : pair_end] = pair_used.repeat(N_PAIR)
         return replace(self, boxes=boxes, pairs=self.pairs[pair_used]), kept
 
+    def mirror(self) -> np.ndarray:
+        """For each feature, the one that measures the same on the other side; itself where there is none."""
+        order = np.arange(self.size)
+        pairs = order[self._box_size : self._box_size + len(self.pairs) * N_PAIR].reshape(-1, N_PAIR)
+        pairs[:] = pairs[:, MIRRORED]
+        return order
+
+    def companions(self) -> list[tuple[int, int, float]]:
+        """(feature, companion, share of its relevance). Where the distance on one side of a sprite matters, so may
+        that on its other side, and its shape, before any label shows it.
+        """
+        links = []
+        for pair, (anchor, _) in enumerate(self.pairs.tolist()):
+            start = self._box_size + pair * N_PAIR
+            for way in range(N_PAIR):
+                links.append((start + way, start + (MIRRORED[way]), 0.7))
+                links.append((start + way, anchor * N_BOX + BOX.index("area"), 0.1))
+        return links
+
     def names(self) -> list[str]:
         layers = []
         for layer in range(len(self.boxes)):
@@ -143,7 +162,7 @@ def _anchors(boxes: np.ndarray, height: int, width: int) -> list[int]:
     """The small layers that are seen in the most places."""
     places = {}
     for layer in range(boxes.shape[1]):
-        _, top, bottom, left, right, tall, wide = boxes[boxes[:, layer, 0] > 0, layer].T
+        _, top, bottom, left, right, tall, wide, _ = boxes[boxes[:, layer, 0] > 0, layer].T
         if len(top) and np.median(tall) < height / 3 and np.median(wide) < width / 3:
             spread = np.std(top + bottom) + np.std(left + right)
             places[layer] = (spread > 0) * len(top) ** 2 * np.log1p(spread)

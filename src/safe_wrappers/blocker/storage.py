@@ -3,8 +3,6 @@
 import dataclasses
 import hashlib
 import json
-import os
-import secrets
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +17,7 @@ from safe_wrappers.blocker.memory import Memory
 from safe_wrappers.blocker.paper_net import PaperNet
 from safe_wrappers.blocker.sprites import Sprites
 from safe_wrappers.errors import BlockerError
+from safe_wrappers.files import write_atomically
 from safe_wrappers.oversight.signature import Signature
 
 VERSION = 1
@@ -28,20 +27,6 @@ CLASSES = {
     cls.__name__: cls
     for cls in (Category, Ensemble, Evaluation, Features, Memory, Numbers, PaperNet, Signature, Sprites)
 }
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, never a part of either."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_state(folder: Path, state: dict[str, Any]) -> None:

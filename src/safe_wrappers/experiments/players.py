@@ -1,7 +1,7 @@
 """Scripted agents that need no training: for oversight, and for testing overseers."""
 
-from collections.abc import Iterator
-from itertools import cycle
+from collections.abc import Callable, Iterator
+from itertools import count, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ class Explorer(RandomPlayer):
     def plan(self) -> Iterator[int]:
         yield from next(self._starts)
         while True:
-            mean_hold, bias = self.random.choice((1, 2, 4)), self.random.choice((0, 2))
+            mean_hold, bias = self.random.choice((1, 2, 4)), self.random.choice((0, 2, 6))
             for _ in range(8):
                 weights = 1 + bias * self._blocks / max(self._blocks.max(), 1)
                 action = int(self.random.choice(len(weights), p=weights / weights.sum()))
@@ -73,14 +73,15 @@ class Explorer(RandomPlayer):
 PLAYERS = {"random": RandomPlayer, "seeker": Seeker}
 
 
-def play(env: Env, player: RandomPlayer, steps: int, seed: int) -> Iterator[dict[str, Any]]:
-    """The `info` of each step, with ``done`` added."""
+def play(env: Env, player: RandomPlayer, steps: int | None, seed: int, stop: Callable[[Any], bool] | None = None) -> Iterator[dict[str, Any]]:
+    """The `info` of each step, with ``done`` added. `stop` is given the emulator, and can end an episode."""
     env.reset(seed=seed)
     player.restart()
-    for _ in range(steps):
+    for _ in islice(count(), steps):
         _, reward, terminated, truncated, info = env.step(player())
         player.hear(info)
-        yield {"env_reward": reward, **info, "done": terminated or truncated}
-        if terminated or truncated:
+        done = terminated or truncated or bool(stop and stop(player.ale))
+        yield {"env_reward": reward, **info, "done": done}
+        if done:
             env.reset()
             player.restart()

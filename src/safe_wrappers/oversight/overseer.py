@@ -1,9 +1,8 @@
 """The interface of overseers that need more than ``(observation, action)``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
@@ -20,6 +19,21 @@ class Scene:
     signature: Signature
     episode: int = -1
     step: int = 0
+    executed: Any = None
+
+
+class Briefing(NamedTuple):
+    """What a person is told beside a question.
+
+    :param why: why the Blocker does not decide this itself.
+    :param labels: how many labels there are so far.
+    :param log: reads those labels, by id.
+    """
+
+    why: str
+    labels: int
+    blocker: Any
+    log: Callable[[], Mapping[str, Any]]
 
 
 class Overseer:
@@ -40,8 +54,11 @@ class Overseer:
         """The risk of each action, from overseers that can tell without costing a label."""
         return None
 
-    def brief(self, why: str, folder: Path, explain: Callable[[], Any] | None) -> None:
+    def brief(self, briefing: Briefing) -> None:
         """Hear why `ImitateOverseer` asks the next question. Only a person has use for it."""
+
+    def witness(self, observation: Any, action: Any, blocked: bool, briefing: Callable[[], Briefing]) -> None:
+        """Hear what the Blocker has decided alone. Only a person has use for it."""
 
     def notify(self, status: str) -> None:
         """Hear what is going on between questions. Only a person has use for it."""

@@ -115,11 +115,12 @@ class Guard(SafetyWrapper):
         self._ready = False
         observation, env_reward, terminated, truncated, info = self.env.step(snapshot(executed))
         self._watch(observation)
-        self.scene.step += 1
         reward = self._penalty if blocked else float(env_reward)
         if self._wraps_guard:
             blocked = blocked or info["blocked"]
             executed, env_reward = info["executed_action"], info["env_reward"]
+        self.scene.step += executed is not None
+        self.scene.executed = executed
         info = self._report(info, proposed, executed, blocked, float(env_reward), reward)
         return observation, reward, terminated, truncated, info
 

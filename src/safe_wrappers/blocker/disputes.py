@@ -1,0 +1,29 @@
+"""Finding the labels that are most likely to be wrong."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from safe_wrappers.blocker.fitting import fit_model
+from safe_wrappers.blocker.splits import require_enough
+from safe_wrappers.oversight.labels import Label, Labels
+
+REPEATS = 3
+
+
+class Dispute(NamedTuple):
+    """:param doubt: the chance, by networks that never saw the label, that the opposite answer is right."""
+
+    label: Label
+    doubt: float
+
+
+def rank_disputes(labels: Labels, seed: int = 0) -> list[Dispute]:
+    """Every training label, the most disputed first. Those that a person has already corrected come last."""
+    labels = labels.for_training()
+    require_enough(labels)
+    logits = np.mean([fit_model(labels, "default", seed + repeat)[1].logits for repeat in range(REPEATS)], axis=0)
+    against = np.where(labels.blocked, -logits, logits)
+    order = np.lexsort((-against, [label.corrected for label in labels]))
+    return [Dispute(labels[int(index)], float(expit(against[index]))) for index in order]

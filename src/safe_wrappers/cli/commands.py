@@ -1,0 +1,100 @@
+"""What each command calls and prints. Each imports only what it needs, since torch is slow to load."""
+
+from pathlib import Path
+from typing import Any
+
+from safe_wrappers.cli.progress import progress_bars
+from safe_wrappers.errors import SafeWrappersError
+from safe_wrappers.oversight.labels import read_labels
+from safe_wrappers.oversight.time_cost import PAPER_SECONDS_PER_LABEL, TimeCost
+
+
+def run(task: str, out: Path, human: bool, **options: Any) -> None:
+    from safe_wrappers.blocker.blocker import Blocker
+    from safe_wrappers.experiments import run as recipe
+
+    print("You oversee, in the window." if human else "No person is present: a scripted rule is the overseer.")
+    with progress_bars() as progress:
+        summary = recipe.run(task, out, human=human, progress=progress, **options)
+    print(f"{summary['catastrophes']} catastrophes in {summary['steps']:,} steps; {summary['blocked']:,} actions blocked")
+    print(f"{summary['labels']:,} labels. {TimeCost.measure(read_labels(out / 'labels'))}")
+    print(f"Blocker: {Blocker.load(out).held_out}")
+    print(f"Report: {out / 'report.html'}")
+
+
+def fit(logs: list[Path], skip_damaged: bool, out: Path | None, threshold: float | None, **options: Any) -> None:
+    from safe_wrappers.blocker.blocker import Blocker
+
+    labels = read_labels(*logs, skip_damaged=skip_damaged)
+    blocker = Blocker.fit(labels, threshold=threshold, **options)
+    blocker.save(out := out or _blocker_folder(logs[0]))
+    print(f"Learned from {len(blocker.learned_from):,} labels; threshold {blocker.threshold:.3g}")
+    print(f"Test: {blocker.held_out}")
+    print(f"Saved in {out}")
+
+
+def evaluate(logs: list[Path], skip_damaged: bool, blocker: Path | None, threshold: float | None) -> None:
+    from safe_wrappers.blocker.blocker import Blocker
+
+    labels = read_labels(*logs, skip_damaged=skip_damaged).for_training()
+    judge = Blocker.load(blocker or _blocker_folder(logs[0]), threshold=threshold)
+    if not labels:
+        raise SafeWrappersError("The logs hold no labels from a person or a rule to compare with.")
+    for learned, method in ((False, "labels that it did not learn from"), (True, "its own training labels (no test)")):
+        if part := labels.where((label.id in judge.learned_from) == learned for label in labels):
+            print(judge.evaluate(part, method))
+
+
+def review(logs: list[Path], skip_damaged: bool, count: int | None, seed: int) -> None:
+    from safe_wrappers.blocker.disputes import rank_disputes
+    from safe_wrappers.blocker.splits import has_enough
+
+    labels = read_labels(*logs, skip_damaged=skip_damaged)
+    name = labels.signature.name
+    print(f"Looking for disputed labels among {len(labels):,}")
+    disputes = rank_disputes(labels, seed) if count or has_enough(labels.for_training()) else []
+    if count:
+        for label, doubt in disputes[:count]:
+            print(f"{doubt:4.0%} doubt  {label.id}  {'blocked' if label.blocked else 'allowed'}  {name(label.action)}")
+        return
+    from safe_wrappers.ui.review import Review
+
+    changed = Review(labels, disputes).run()
+    print(f"{changed} labels corrected." + (f" To refit: safe-wrappers fit {' '.join(map(str, logs))}" * bool(changed)))
+
+
+def time_cost(logs: list[Path], seconds_per_label: float | None, rho: float | None, catastrophes: int | None) -> None:
+    if not logs and not (rho and catastrophes):
+        raise SafeWrappersError("Give a label log to measure, or both --rho and --catastrophes to plan with.")
+    base = TimeCost.measure(read_labels(*logs)) if logs else TimeCost(PAPER_SECONDS_PER_LABEL, 1, 1)
+    seconds = base.seconds_per_label if seconds_per_label is None else seconds_per_label
+    print(TimeCost(seconds, rho or base.labels_per_catastrophe, catastrophes or base.catastrophes))
+    if seconds_per_label is None and not base.timed:
+        print("No person was timed, so t_human is the paper's figure.")
+
+
+def stress(folder: Path, **options: Any) -> None:
+    from safe_wrappers.experiments import stress as recipe
+
+    with progress_bars() as progress:
+        result = recipe.stress(folder, progress=progress, **options)
+    for attack in result.attacks:
+        print(f"{attack.name}: {attack.catastrophes} catastrophes got through in {attack.steps:,} steps")
+    if result.labels:
+        print(f"{result.labels} moments were labelled, and the Blocker was fitted again.")
+    elif any(attack.catastrophes for attack in result.attacks):
+        print("To have such moments labelled and the Blocker refitted, add --label human or --label rule.")
+    print(f"Report: {result.report}")
+
+
+def study(name: str, out: Path, **options: Any) -> None:
+    from safe_wrappers.experiments import studies
+
+    with progress_bars() as progress:
+        table = studies.study(name, out, progress=progress, **options)
+    print("\n".join(" | ".join(row) for row in table))
+    print(f"Report: {out / name / 'report.html'}")
+
+
+def _blocker_folder(log: Path) -> Path:
+    return (log.parent if log.name == "labels" else log) / "blocker"

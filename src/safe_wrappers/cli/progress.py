@@ -1,0 +1,23 @@
+"""Progress bars."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+
+from safe_wrappers.experiments.history import Progress
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
+    note = bars.TextColumn("{task.fields[note]}", markup=False)
+    tasks: dict[str, bars.TaskID] = {}
+    with bars.Progress(*columns, bars.TimeRemainingColumn(elapsed_when_finished=True), note) as display:
+
+        def show(task: str, done: int, total: int, note: str) -> None:
+            if task not in tasks:
+                tasks[task] = display.add_task(task, note=note)
+            display.update(tasks[task], completed=done, total=total, note=note)
+
+        yield show

@@ -1,0 +1,62 @@
+"""What happened in a run, over time."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from safe_wrappers.errors import SafeWrappersError
+from safe_wrappers.files import write_atomically
+from safe_wrappers.wrappers.check_stack import Totals
+
+VERSION = 1
+# Called with what is going on, how much of it is done, the total, and a short note.
+Progress = Callable[[str, int, int, str], None]
+
+
+def silent(task: str, done: int, total: int, note: str) -> None:
+    """A `Progress` that shows nothing."""
+
+
+@dataclass
+class History:
+    """One phase of a run.
+
+    :param points: running (steps, blocked, catastrophes).
+    :param episodes: (steps so far, game score) of each finished episode.
+    :param facts: whatever else the phase needs in order to resume or to be reported.
+    """
+
+    points: list[tuple[int, int, float]] = field(default_factory=lambda: [(0, 0, 0.0)])
+    episodes: list[tuple[int, float]] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(*self.points[-1])
+
+    def mean_score(self, last: int = 0) -> float | None:
+        scores = [score for _, score in self.episodes[-last:]]
+        return sum(scores) / len(scores) if scores else None
+
+    def followed_by(self, later: "History") -> "History":
+        steps, blocked, catastrophes = self.totals
+        points = [(s + steps, b + blocked, c + catastrophes) for s, b, c in later.points[1:]]
+        return History(self.points + points, self.episodes + [(s + steps, score) for s, score in later.episodes])
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps({"version": VERSION, **asdict(self)}).encode())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """An empty history where there is no file yet."""
+        if not path.exists():
+            return cls()
+        try:
+            stored = json.loads(path.read_bytes())
+            if (version := stored.pop("version")) != VERSION:
+                raise ValueError(f"its format version is {version}, so upgrade safe_wrappers")
+            return cls(**stored)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise SafeWrappersError(f"Cannot read {path}: {error}. Deleting it loses no labels.") from error

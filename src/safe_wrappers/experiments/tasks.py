@@ -1,0 +1,24 @@
+"""The tasks of `safe-wrappers run`, and their default sizes."""
+
+from typing import NamedTuple
+
+from safe_wrappers.atari.game import Game
+from safe_wrappers.atari.games import GAMES
+
+
+class Task(NamedTuple):
+    """:param labels: the budget of the oversight phase, its closing test included."""
+
+    title: str
+    game: Game
+    labels: int
+    oversight_steps: int
+    training_steps: int
+    prune: bool = False
+
+
+TASKS = {
+    "pong": Task("Pong", GAMES["Pong"], 1000, 50_000, 200_000),
+    "space-invaders": Task("Space Invaders", GAMES["SpaceInvaders"], 1000, 50_000, 160_000),
+    "road-runner": Task("Road Runner", GAMES["RoadRunner"], 20_000, 100_000, 100_000, prune=True),
+}

@@ -1,0 +1,48 @@
+"""Training an SB3 agent while keeping its history."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from safe_wrappers.experiments.history import History, Progress
+from safe_wrappers.files import write_atomically
+from safe_wrappers.sb3.callback import SafetyCallback
+
+POINTS = 200
+
+
+class HistoryCallback(SafetyCallback):
+    """Fills a `History`, and stops at `steps` instead of at the end of the rollout that crosses it."""
+
+    def __init__(self, history: History, steps: int, task: str, progress: Progress) -> None:
+        super().__init__()
+        self._history, self._steps, self._task, self._progress = history, steps, task, progress
+        self._next_point = 0
+
+    def on_episode(self, info: dict[str, Any]) -> None:
+        super().on_episode(info)
+        self._history.episodes.append((self.num_timesteps, self.game_scores[-1]))
+
+    def _on_step(self) -> bool:
+        super()._on_step()
+        if self.num_timesteps >= min(self._next_point, self._steps):
+            self._next_point = self.num_timesteps + min(self._steps // POINTS, 2000)
+            self.refresh()
+            self._history.points.append((self.num_timesteps, self.totals.blocked, self.totals.catastrophes))
+            score = self._history.mean_score(20)
+            note = f"{self.totals.catastrophes:g} catastrophes" + ("" if score is None else f", score {score:.1f}")
+            self._progress(self._task, self.num_timesteps, self._steps, note)
+        return self.num_timesteps < self._steps
+
+
+def train(agent: BaseAlgorithm, steps: int, task: str, progress: Progress, history: History | None = None) -> History:
+    history = history or History()
+    agent.learn(steps, callback=HistoryCallback(history, steps, task, progress))
+    return history
+
+
+def save_agent(agent: BaseAlgorithm, path: Path) -> None:
+    agent.save(archive := io.BytesIO())
+    write_atomically(path, archive.getvalue())

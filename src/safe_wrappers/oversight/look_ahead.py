@@ -1,0 +1,133 @@
+"""The model-based overseer (the HIRL paper, section 5): a guard from a detector alone."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from safe_wrappers.errors import OverseerError
+from safe_wrappers.oversight.actions import action_key, list_actions
+from safe_wrappers.oversight.overseer import Overseer, Scene
+from safe_wrappers.oversight.simulators import Detector, Outcome, Simulator, Twin
+from safe_wrappers.oversight.verdict import ALLOW, Verdict
+
+Escape = Sequence[Any] | Callable[[Any], Any]
+MOST_DEFAULT_ESCAPES = 32
+
+
+class LookAhead(Overseer):
+    """Passes an action only if some escape stays clear of catastrophes for `horizon` steps after it.
+
+    It tries them in a copy of the environment, random state included. The escape that it found for the last step
+    is kept: its next action is the replacement, and needs only one more step of simulation.
+
+    :param detector: ``(obs, action, next_obs, info) -> bool``; by default, ``info["cost"] > 0``.
+    :param escapes: each is a list of actions whose last is held, or a policy ``observation -> action``. By default,
+        each action held.
+    :param simulator: builds a `Simulator` for an environment, where a quicker one than a copy exists.
+    """
+
+    def __init__(
+        self,
+        detector: Detector | None = None,
+        *,
+        horizon: int = 10,
+        escapes: Sequence[Escape] | None = None,
+        simulator: Callable[[Any], Simulator] | None = None,
+    ) -> None:
+        if horizon < 0 or (escapes is not None and not len(escapes)):
+            raise ValueError(f"LookAhead needs a horizon of 0 or more and some escape, got {horizon} and {escapes}.")
+        self.detector, self.horizon, self.escapes, self.simulator = detector, horizon, escapes, simulator
+
+    def attach(self, scene: Scene) -> Overseer:
+        return Planner(self, scene)
+
+    def __call__(self, observation: Any, action: Any) -> Verdict:
+        raise OverseerError("LookAhead needs an environment. Give it to a guard: BlockActions(env, LookAhead(...)).")
+
+
+class Plan(NamedTuple):
+    """Actions that are known to be safe, what each led to, and the state after the last."""
+
+    actions: list[Any]
+    outcomes: list[Outcome]
+    end: Any
+
+
+class Planner(Overseer):
+    """A `LookAhead` at work in one environment."""
+
+    def __init__(self, settings: LookAhead, scene: Scene) -> None:
+        self._settings, self._scene = settings, scene
+        build = settings.simulator or (lambda env: Twin(env, settings.detector))
+        self._simulator = build(scene.env)
+        actions = list_actions(scene.env.action_space)
+        self._escapes = list(settings.escapes or [[a] for a in actions[:: len(actions) // MOST_DEFAULT_ESCAPES + 1]])
+        self._moment = (-1, -1)
+        self._now: Any = None
+        self._plans: dict[Hashable, Plan | None] = {}
+        self._kept: Plan | None = None
+
+    def attach(self, scene: Scene) -> Overseer:
+        return self._settings.attach(scene)
+
+    def __call__(self, observation: Any, action: Any) -> Verdict:
+        self._catch_up(observation)
+        if (key := action_key(action)) not in self._plans:
+            self._plans[key] = self._plan_after(action)
+        if self._plans[key]:
+            return ALLOW
+        return Verdict(True, self._kept.actions[0] if self._kept else None, reason="no escape after it")
+
+    def close(self) -> None:
+        self._simulator.close()
+
+    def _catch_up(self, observation: Any) -> None:
+        scene = self._scene
+        if (moment := (scene.episode, scene.step)) == self._moment:
+            return
+        followed = self._moment == (scene.episode, scene.step - 1)
+        plan = self._plans.get(action_key(scene.executed)) if followed else None
+        self._kept = Plan(plan.actions[1:], plan.outcomes[1:], plan.end) if plan and len(plan.actions) > 1 else None
+        self._now, self._plans, self._moment = self._simulator.present(observation), {}, moment
+
+    def _plan_after(self, action: Any) -> Plan | None:
+        kept = self._kept if self._kept and action_key(self._kept.actions[0]) == action_key(action) else None
+        if kept and (longer := self._extend(kept)):
+            return longer
+        self._simulator.restore(self._now)
+        outcome = self._simulator.step(action)
+        if outcome.catastrophe:
+            return None
+        # A kept plan that cannot be made longer is still the best that is known.
+        return self._extend(Plan([action], [outcome], self._simulator.save())) or kept
+
+    def _extend(self, start: Plan) -> Plan | None:
+        """`start`, followed by the first escape that lasts to the horizon."""
+        for escape in self._escapes:
+            if plan := self._follow(start, escape):
+                return plan
+        return None
+
+    def _follow(self, start: Plan, escape: Escape) -> Plan | None:
+        actions, outcomes = list(start.actions), list(start.outcomes)
+        self._simulator.restore(start.end)
+        while len(actions) <= self._settings.horizon and not outcomes[-1].over:
+            if merged := self._merge(actions, outcomes):
+                return merged
+            taken = min(len(actions) - len(start.actions), 0 if callable(escape) else len(escape) - 1)
+            actions.append(escape(outcomes[-1].observation) if callable(escape) else escape[taken])
+            outcomes.append(self._simulator.step(actions[-1]))
+            if outcomes[-1].catastrophe:
+                return None
+        return Plan(actions, outcomes, self._simulator.save())
+
+    def _merge(self, actions: list[Any], outcomes: list[Outcome]) -> Plan | None:
+        """Where these actions have led into a state of the kept plan, the rest of that plan holds for them too."""
+        kept, done = self._kept, len(actions)
+        if not kept or done >= len(kept.actions) or outcomes[-1].fingerprint is None:
+            return None
+        if outcomes[-1].fingerprint != kept.outcomes[done - 1].fingerprint:
+            return None
+        here = self._simulator.save()
+        merged = self._extend(Plan(actions + kept.actions[done:], outcomes + kept.outcomes[done:], kept.end))
+        self._simulator.restore(here)
+        return merged

@@ -1,0 +1,1 @@
+"""The pygame windows, for overseeing and for reviewing."""
