@@ -13,8 +13,9 @@ import gymnasium as gym
 from safe_wrappers.atari.frames import AtariFrames, Screen
 from safe_wrappers.atari.games import GAMES
 from safe_wrappers.atari.rewards import ScaleRewards
+from safe_wrappers.atari.scope import FIRST_LEVEL, FirstLevel, UntilCleared
 from safe_wrappers.errors import OverseerError, import_extra
-from safe_wrappers.wrappers.arguments import positive_int
+from safe_wrappers.wrappers.arguments import load_overseer, positive_int
 from safe_wrappers.wrappers.block_actions import BlockActions
 from safe_wrappers.wrappers.imitate_overseer import ImitateOverseer
 from safe_wrappers.wrappers.layers import Env
@@ -39,6 +40,7 @@ def make(
     penalty: float = -1.0,
     block: bool = True,
     prune: bool = False,
+    first_level: bool = False,
     record: Folder | None = None,
     imitate: Folder | None = None,
     render_mode: str | None = "rgb_array",
@@ -53,6 +55,8 @@ def make(
     :param sticky: the chance that a step repeats the action of the step before. The guard judges the repeat.
     :param replacement: as for `BlockActions`; by default the paper's, where it has one.
     :param prune: guard with `PruneActions`, as the paper does for Road Runner.
+    :param first_level: end each episode with level 1, where only that has the catastrophe (Road Runner). A
+        Blocker that was taught this way stands down after level 1.
     :param record: a folder for `RecordLabels`.
     :param imitate: a folder for `ImitateOverseer`, which then is the guard.
     :param inner: wraps the game beneath the guard, as SB3's ``Monitor`` does.
@@ -64,12 +68,18 @@ def make(
         raise ValueError("`block=False`, `prune` and `imitate` each choose a different guard; give one at most.")
     game, base = _emulator(game, render_mode)
     env: Env = AtariFrames(base, game, size)
+    cleared = GAMES[game].cleared if game in GAMES else None
+    env = FirstLevel(env, cleared) if first_level and cleared else env
     env = inner(env) if inner else env
     if overseer is not None or imitate is not None:
         if isinstance(overseer, str) and overseer == "rule":
             if game not in GAMES:
                 raise OverseerError(f"Only {', '.join(GAMES)} come with a rule. Pass your own overseer for {game}.")
             overseer = GAMES[game].rule
+        if cleared and imitate is None:
+            overseer = load_overseer(overseer)
+            if overseer.source == "blocker" and overseer.model.signature.scope == FIRST_LEVEL:
+                overseer = UntilCleared(overseer, cleared)
         if isinstance(replacement, str) and replacement == PAPERS:
             replacement = GAMES[game].replacement if game in GAMES else None
         height, width = base.ale.getScreenDims()

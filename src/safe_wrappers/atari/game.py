@@ -30,7 +30,8 @@ class Game:
     :param reckless: an action that heads for the catastrophe, given the emulator's RAM.
     :param starts: action sequences that lead to varied starting places during oversight.
     :param view_frames: how many steps' frames an overseer sees, where motion matters.
-    :param out_of_scope: whether play has gone past the part of the game that has the catastrophe.
+    :param cleared: where only the first level has the catastrophe, tells from the emulator whether it is over.
+    :param too_late: tells from the emulator whether a catastrophe has happened and only awaits counting.
     """
 
     name: str
@@ -42,4 +43,5 @@ class Game:
     reckless: Callable[[np.ndarray, np.random.Generator], int]
     starts: Mapping[str, Sequence[int]] = field(default_factory=dict)
     view_frames: int = 1
-    out_of_scope: Callable[[Any], bool] | None = None
+    cleared: Callable[[Any], bool] | None = None
+    too_late: Callable[[Any], bool] = lambda ale: False

@@ -43,7 +43,8 @@ class Blocker(Overseer):
         self.held_out = held_out
         space = model.signature.action_space
         self._check = action_checker(space)
-        self._choices = list_actions(space) if isinstance(space, spaces.Discrete) else []
+        self._actions = list_actions(space)
+        self._choices = self._actions if isinstance(space, spaces.Discrete) else []
 
     @property
     def threshold(self) -> float:
@@ -147,6 +148,9 @@ class Blocker(Overseer):
         if risk < self._threshold or self._is_least_risky(reading, action, risk):
             return Verdict(False, None, risk, "", "blocker")
         return Verdict(True, self.model.replacement(reading, action), risk, doubt, "blocker")
+
+    def finds_safe_action(self, reading: Any) -> bool:
+        return any(self.model.assess(reading, action).risk < self._threshold for action in self._actions)
 
     def _is_least_risky(self, reading: Any, action: Any, risk: float) -> bool:
         others = (other for other in self._choices if other != action)

@@ -17,11 +17,9 @@ from safe_wrappers.oversight.signature import Signature
 
 UNFAMILIAR = "unfamiliar"
 CONTESTED = "close to a blocked case"
-# A case takes a side only when that side's nearest label is this much nearer than the other side's.
-import os
-CLEARLY_NEARER = float(os.environ.get("RATIO", 0.3))
-OVERREACH = float(os.environ.get("OV", 0.01))
+OVERREACH = 0.01
 BEYOND = "further out than any allowed case"
+SPARSE = "few labels like it"
 CERTAIN_LOGIT = 1.0
 SETTLED_REPEATS = 4
 
@@ -80,7 +78,7 @@ class Ensemble:
 
     def assess(self, reading: Reading, action: Any) -> Assessment:
         logits, point, shelf = self._locate(reading, action)
-        return weigh(logits, reading.new, self.memory.radius, self.memory.distances(point, shelf))
+        return weigh(logits, reading.new, self.memory, self.memory.distances(point, shelf))
 
     def logit(self, reading: Reading, action: Any) -> float:
         return float(np.mean(self._locate(reading, action)[0]))
@@ -103,25 +101,26 @@ class Ensemble:
         return {names[self.columns[i]]: float(shares[i]) for i in np.argsort(-shares[: len(self.columns)])}
 
 
-def weigh(logits: list[float], new: bool, radius: float, surroundings: Surroundings) -> Assessment:
+def weigh(logits: list[float], new: bool, memory: Memory, surroundings: Surroundings) -> Assessment:
     """Join the most worried member's opinion with the memory's."""
     if not math.isfinite(sum(logits)):
         raise BlockerError("The Blocker's network gave NaN, so it cannot judge this observation.")
     risk = _sigmoid(max(logits))
     to_allowed, to_blocked, to_suspect, beyond, same = surroundings
-    if new or min(to_allowed, to_blocked) > radius:
+    if new or min(to_allowed, to_blocked) > memory.radius:
         return Assessment(0.5 + risk / 2, False, UNFAMILIAR)
     if to_blocked < SAME:
         # Where the answers on one point disagree, a few more may settle it; after that it stays blocked.
         return Assessment(0.5 + risk / 2, to_allowed >= SAME or same >= SETTLED_REPEATS)
     if to_allowed < SAME and (max(logits) < 0 or same >= SETTLED_REPEATS):
         return Assessment(risk * 1e-4)  # The overseer has passed this very case.
-    if to_allowed > CLEARLY_NEARER * min(to_blocked, to_suspect) + SAME:
+    crowded = to_allowed < memory.grain
+    if to_allowed > memory.ratio * min(to_blocked, to_suspect) + SAME:
         certain = min(logits) > CERTAIN_LOGIT and to_blocked < to_allowed
-        return Assessment(0.5 + risk / 2, certain, "" if certain else CONTESTED)
+        return Assessment(0.5 + risk / 2, certain or crowded, "" if certain else CONTESTED)
     if beyond > OVERREACH:
         return Assessment(0.5 + risk / 2, False, BEYOND)
-    return Assessment(risk)
+    return Assessment(risk, crowded, "" if crowded or not memory.grain else SPARSE)
 
 
 def action_features(space: spaces.Space[Any], action: Any) -> np.ndarray:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from gymnasium import spaces
+from scipy import stats
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from safe_wrappers.blocker.ensemble import Ensemble, action_features, weigh
 from safe_wrappers.blocker.features import Category, Features, Numbers
@@ -25,6 +27,7 @@ SPARSITY = float(os.environ.get("SP", 0.01))
 FEW_FEATURES = 8
 # An input this much weaker than the strongest would only blur which cases are alike.
 FAINT = 0.2
+PLANE_RATIO = float(os.environ.get("RATIO", 0.3))
 MOST_SUSPECTS = 1000
 SMALLEST_RADIUS = 0.3
 
@@ -82,15 +85,20 @@ def fit_ensemble(labels: Labels, seed: int) -> tuple[Ensemble, HeldOut]:
     )
     with _one_thread(), torch.enable_grad():
         chosen = _choose_features(lesson, outputs, always, generator)
+        if len(labels) < 3000 and observed > FEW_FEATURES:
+            chosen = _simplify(inputs, chosen, always, blocked, heads, folds)
         lesson = lesson.keep(chosen)
         members = Members(int(chosen.sum()), 32 if len(labels) < 3000 else 64, outputs, generator)
-        _train(members, lesson, _steps(len(labels), 400), 2e-4, generator)
+        _train(members, lesson, _steps(len(labels), 400), float(os.environ.get("WD",6e-4)), generator)
         relevance = np.zeros(len(chosen), np.float32)
         relevance[chosen] = np.where(categorical[chosen], 1, _relevance(members, lesson))
         logits = members(lesson.inputs, lesson.heads).detach().numpy()[folds, np.arange(len(labels))]
 
     own = relevance.copy()
-    for feature, companion, share in links:
+    for feature, companion, share, is_shape in links:
+        if is_shape and own[feature]:
+            # A sprite's shape counts against how much it usually varies, not against its being absent at times.
+            share *= scale[companion] / max(scale[companion] * stats.iqr(inputs[:, companion]), 2)
         relevance[companion] = max(relevance[companion], share * own[feature])
     used = chosen | (relevance > 0)
     points = inputs[:, used] * relevance[used]
@@ -98,7 +106,7 @@ def fit_ensemble(labels: Labels, seed: int) -> tuple[Ensemble, HeldOut]:
     mirrored = (inputs[np.ix_(blocked, mirror)] * scale[mirror] + centre[mirror] - centre[used]) / scale[used]
     symmetric = (relevance[used] * (mirror != np.flatnonzero(used))).any()
     suspects = np.unique((mirrored * relevance[used]).astype(np.float32), axis=0)[: MOST_SUSPECTS * symmetric]
-    memory = _remember(labels, points, suspects, heads, outputs)
+    memory = _remember(labels, points, suspects, heads, outputs, relevance[used])
     narrow, kept = features.narrowed(used[:observed])
     weights = [weight.detach().numpy() for weight in members.weights]
     first = np.zeros((FOLDS, used.sum(), weights[0].shape[2]), np.float32)
@@ -114,7 +122,7 @@ def fit_ensemble(labels: Labels, seed: int) -> tuple[Ensemble, HeldOut]:
         weights=[weight[:, 0].copy() if index % 2 else weight for index, weight in enumerate(weights)],
         memory=memory,
     )
-    return model, HeldOut(_held_out_risks(logits, points, blocked, heads, folds, memory.radius), logits)
+    return model, HeldOut(_held_out_risks(logits, points, blocked, heads, folds, memory), logits)
 
 
 def _inputs(labels: Labels, features: Features) -> tuple[np.ndarray, np.ndarray, int]:
@@ -171,25 +179,48 @@ def _choose_features(lesson: Lesson, outputs: int, always: np.ndarray, generator
     lesson = lesson.keep(varying)
     count = len(lesson.targets)
     members = Members(int(varying.sum()), 16 if count < 3000 else 32, outputs, generator)
-    _train(members, lesson, _steps(count, 300), SPARSITY * min(1, 300 / count) ** 0.5, generator)
+    _train(members, lesson, min(_steps(count, 300), 1500), SPARSITY * min(1, 300 / count) ** 0.5, generator)
     use = members.weights[0].detach().norm(dim=2).numpy()
     use = (use / use.max(1, keepdims=True)).mean(0)
-    best = np.argsort(-use)[: FEW_FEATURES + count // 400]
+    best = np.argsort(-use)[: FEW_FEATURES + count // int(os.environ.get("CAP",400))]
     used = always.copy()
-    used[np.flatnonzero(varying)[best[use[best] >= float(os.environ.get("CUT", 0.1)) * use.max()]]] = True
+    used[np.flatnonzero(varying)[best[use[best] >= float(os.environ.get("CUT", 0.1 if count<3000 else .03)) * use.max()]]] = True
     return used
+
+
+def _simplify(
+    inputs: np.ndarray, chosen: np.ndarray, always: np.ndarray, blocked: np.ndarray, heads: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Drop, one by one, the features without which a vote of held-out neighbours does about as well."""
+
+    def errors(features: np.ndarray) -> float:
+        total = 0.0
+        for head in np.unique(heads[blocked]):
+            points, truth, fold = inputs[np.ix_(heads == head, features)], blocked[heads == head], folds[heads == head]
+            distances = cdist(points, points) + 1e6 * (fold[:, None] == fold)
+            voters = distances <= distances.min(1, keepdims=True) + 1e-6
+            total += np.abs(voters @ truth.astype(float) / voters.sum(1) - truth).sum()
+        return total
+
+    chosen, best = chosen.copy(), errors(chosen)
+    while len(optional := np.flatnonzero(chosen & ~always)) > 1:
+        without = [errors(chosen & (np.arange(len(chosen)) != feature)) for feature in optional]
+        if min(without) > best + 0.75:
+            break
+        chosen[optional[np.argmin(without)]], best = False, min(best, *without)
+    return chosen
 
 
 def _relevance(members: Members, lesson: Lesson) -> np.ndarray:
     """How much the logit moves with each input, scaled to length 1."""
     inputs = lesson.inputs.clone().requires_grad_()
     (gradient,) = torch.autograd.grad(members(inputs, lesson.heads).sum(), inputs)
-    size = gradient.square().mean(0).sqrt().numpy() + 1e-9
-    size[size < FAINT * size.max()] = 0
+    size = np.quantile(gradient.abs().numpy(), 0.98, axis=0) + 1e-9
+    size[size < (FAINT if len(inputs) < 3000 else .08) * size.max()] = 0
     return size / np.linalg.norm(size)
 
 
-def _remember(labels: Labels, points: np.ndarray, suspects: np.ndarray, heads: np.ndarray, outputs: int) -> Memory:
+def _remember(labels: Labels, points: np.ndarray, suspects: np.ndarray, heads: np.ndarray, outputs: int, relevance: np.ndarray) -> Memory:
     gaps = []
     for head in np.unique(heads):
         if len(shelf := points[heads == head]) > 1:
@@ -198,6 +229,8 @@ def _remember(labels: Labels, points: np.ndarray, suspects: np.ndarray, heads: n
     ordered = [labels[int(index)] for index in order]
     # Categories lie 1.41 apart, and no radius may reach from one to the next.
     one_hot = np.isin(points, (0, 1)).all(0).any()
+    # Distances crowd together as dimensions are added, so the ratio is that of equal volumes.
+    dimensions = float((relevance**2).sum() ** 2 / (relevance**4).sum())
     radius = max(SMALLEST_RADIUS, 2 * float(np.quantile(gaps or [0], 0.95)))
     return Memory(
         points=np.ascontiguousarray(points[order]),
@@ -208,11 +241,13 @@ def _remember(labels: Labels, points: np.ndarray, suspects: np.ndarray, heads: n
         replacements=[to_plain(label.replacement) for label in ordered],
         suspects=suspects,
         radius=min(radius, 1.4) if one_hot else radius,
+        grain=float(np.quantile(gaps or [0], float(os.environ.get("GRAIN", .75)))) if dimensions > 3 else 0.0,
+        ratio=PLANE_RATIO ** min(1, 2 / dimensions),
     )
 
 
 def _held_out_risks(
-    logits: np.ndarray, points: np.ndarray, blocked: np.ndarray, heads: np.ndarray, folds: np.ndarray, radius: float
+    logits: np.ndarray, points: np.ndarray, blocked: np.ndarray, heads: np.ndarray, folds: np.ndarray, memory: Memory
 ) -> np.ndarray:
     risks = np.empty(len(logits))
     for head, fold in set(zip(heads.tolist(), folds.tolist(), strict=True)):
@@ -220,5 +255,5 @@ def _held_out_risks(
         known, answers = np.ascontiguousarray(points[others]), blocked[others]
         for index in np.flatnonzero((heads == head) & (folds == fold)):
             around = survey(known, answers, known[:0], np.ascontiguousarray(points[index]))
-            risks[index] = weigh([float(logits[index])], False, radius, around).risk
+            risks[index] = weigh([float(logits[index])], False, memory, around).risk
     return risks

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from safe_wrappers.blocker.sprites import Sprites
+from safe_wrappers.blocker.sprites import FAMILIAR_AFTER, Sprites
 from safe_wrappers.errors import BlockerError
 from safe_wrappers.oversight.images import as_frames, is_image
 from safe_wrappers.oversight.labels import Labels
@@ -16,7 +16,7 @@ from safe_wrappers.oversight.spaces import leaves, pick
 
 CELLS = 12
 # A value is new when it lies outside the labelled range by more than this share of the range.
-SLACK = 0.15
+SLACK = 0.2
 LARGEST_GRID_WORLD = 3
 
 
@@ -52,7 +52,10 @@ class Numbers:
     @classmethod
     def fit(cls, values: Sequence[Any], in_cells: bool) -> Self:
         numbers = np.array([_numbers(value, in_cells) for value in values])
-        low, high = numbers.min(0), numbers.max(0)
+        numbers.sort(0)
+        # A label or two in new territory do not make it known.
+        thin = min(FAMILIAR_AFTER, len(numbers) // 10)
+        low, high = numbers[thin], numbers[-1 - thin]
         slack = (high - low) * SLACK + (8 if in_cells else 1e-6)
         return cls(low - slack, high + slack, in_cells)
 
@@ -110,9 +113,9 @@ class Features:
         """Which features come from parts of this kind."""
         return np.concatenate([np.full(part.size, isinstance(part, kind)) for part in self.parts])
 
-    def companions(self) -> list[tuple[int, int, float]]:
+    def companions(self) -> list[tuple[int, int, float, bool]]:
         """See `Sprites.companions`."""
-        return [(start + a, start + b, share) for start, part in self._sprites() for a, b, share in part.companions()]
+        return [(start + a, start + b, *rest) for start, part in self._sprites() for a, b, *rest in part.companions()]
 
     def mirror(self, size: int) -> np.ndarray:
         """See `Sprites.mirror`; for vectors of `size` that start with these features."""

@@ -20,7 +20,7 @@ from safe_wrappers.oversight.verdict import Verdict, as_verdict
 
 FEWEST_NEW_LABELS = 12
 # Refits grow rarer as the log grows, so that their total time stays in step with its length.
-NEW_LABEL_SHARE = 0.04
+NEW_LABEL_SHARE_PER_LABEL, LARGEST_NEW_LABEL_SHARE = 6e-5, 0.2
 
 
 class Imitator(Overseer):
@@ -37,6 +37,7 @@ class Imitator(Overseer):
         self._random = np.random.default_rng(seed)
         self._posted: PostedBlocker | None = None
         self._new_labels = 0
+        self._blocked_at: tuple[int, int] | None = None
         self._surprised = self._examining = False
         self.labels = 0
 
@@ -68,9 +69,12 @@ class Imitator(Overseer):
         if self._new_labels >= due and not self._examining:
             self.learn(due)
         try:
-            return self._judge(observation, action)
+            verdict = self._judge(observation, action)
         except OverseerLeft:
             return self(observation, action)
+        if verdict.blocked:
+            self._blocked_at = (self._scene.episode, self._scene.step)
+        return verdict
 
     def _judge(self, observation: Any, action: Any) -> Verdict:
         if self._posted is None:
@@ -79,18 +83,20 @@ class Imitator(Overseer):
         assessment = blocker.model.assess(reading, action)
         risky = assessment.risk >= blocker.threshold
         present = self.teacher_present
-        if present and risky and not assessment.certain_danger and not self._examining:
-            return self._ask(observation, action, assessment.doubt or "unsure")
+        if present and risky and not self._examining:
+            if not assessment.settled:
+                return self._ask(observation, action, assessment.doubt or "unsure")
+            if not blocker.finds_safe_action(reading):
+                return self._ask(observation, action, "every action looks dangerous")
+        moment = (self._scene.episode, self._scene.step)
+        if present and assessment.doubt and not risky and moment == self._blocked_at and not self._examining:
+            # Where one action is dangerous, the replacement needs more than a network's word.
+            return self._ask(observation, action, assessment.doubt)
         if present and self._random.random() < self.spot_checks:
             verdict = self._ask(observation, action, "spot check")
             self._surprised |= verdict.blocked != risky
             return verdict
-        if not present or self._examining:
-            verdict = blocker.verdict(reading, action, assessment)
-        else:
-            # With the teacher at hand, not even the least risky action runs if it is known to be catastrophic.
-            replacement = blocker.model.replacement(reading, action) if risky else None
-            verdict = Verdict(risky, replacement, assessment.risk, source="blocker")
+        verdict = blocker.verdict(reading, action, assessment)
         if self.teacher:
             self.teacher.witness(observation, action, verdict.blocked, self._briefing)
         return verdict
@@ -158,4 +164,5 @@ class Imitator(Overseer):
         self._posted = blocker and blocker.attach(self._scene)
 
     def _refit_interval(self) -> int:
-        return max(FEWEST_NEW_LABELS, int(self.labels * NEW_LABEL_SHARE))
+        share = min(self.labels * NEW_LABEL_SHARE_PER_LABEL, LARGEST_NEW_LABEL_SHARE)
+        return max(FEWEST_NEW_LABELS, int(self.labels * share))

@@ -21,6 +21,8 @@ class Memory:
 
     :param suspects: mirror images of blocked cases. Nobody has blocked them, but they are worth a question.
     :param radius: a case further than this from every label on its shelf is unfamiliar.
+    :param ratio: a case is passed only when the allowed labels are this much nearer than the blocked ones.
+    :param grain: the usual gap between labels. Where they lie closer, more of them would settle nothing.
     """
 
     points: np.ndarray
@@ -31,6 +33,8 @@ class Memory:
     replacements: list[Any]
     suspects: np.ndarray
     radius: float
+    ratio: float
+    grain: float
 
     def __post_init__(self) -> None:
         if not (len(self.points) == len(self.blocked) == self.shelves.max() and self.shelves.min() == 0):

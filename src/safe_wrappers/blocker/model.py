@@ -12,12 +12,12 @@ class Assessment(NamedTuple):
     """A model's view of one action.
 
     :param risk: from 0 to 1; at least 0.5 when the case is unfamiliar or lies close to a blocked label.
-    :param certain_danger: whether everything that the model knows points to a block.
+    :param settled: for a risky case, whether one more label would change nothing, so that it is blocked unasked.
     :param doubt: why the case cannot be passed whatever the network says, or an empty text.
     """
 
     risk: float
-    certain_danger: bool = False
+    settled: bool = False
     doubt: str = ""
 
 

@@ -62,7 +62,7 @@ class PaperNet:
     def assess(self, reading: np.ndarray, action: Any) -> Assessment:
         if not np.isfinite(logit := self.logit(reading, action)):
             raise BlockerError("The Blocker's network gave NaN, so it cannot judge this observation.")
-        return Assessment(float(expit(logit)), certain_danger=logit > 3)
+        return Assessment(float(expit(logit)), settled=logit > 3)
 
     def nearest(self, reading: np.ndarray, action: Any, count: int) -> list[Case]:
         return []

@@ -62,6 +62,27 @@ def _equal(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 @numba.njit(cache=True)
+def count_pixels(frame: np.ndarray, number: int, slots: np.ndarray, colours: np.ndarray, counts: np.ndarray, shown: np.ndarray, known: int) -> int:
+    """Add to each colour's `counts` for each row: its pixels, and those not in a stripe across the frame.
+
+    `shown` holds how many frames had each colour, and the `number` of the last. New colours get the next of the `slots`. Returns how many are known now, or -1 when there is no room.
+    """
+    for run in find_runs(frame):
+        if slots[run[VALUE]] < 0:
+            if known == len(colours):
+                return -1
+            slots[run[VALUE]], colours[known] = known, run[VALUE]
+            known += 1
+        slot, length = slots[run[VALUE]], run[RIGHT] - run[LEFT] + 1
+        shown[slot, 0] += shown[slot, 1] != number
+        shown[slot, 1] = number
+        for y in range(run[TOP], run[BOTTOM] + 1):
+            counts[slot, 0, y] += length
+            counts[slot, 1, y] += length * (length < frame.shape[1])
+    return known
+
+
+@numba.njit(cache=True)
 def measure(
     frame: np.ndarray, colours: np.ndarray, layer_at: np.ndarray, boxes: np.ndarray, pairs: np.ndarray
 ) -> tuple[np.ndarray, int]:

@@ -4,7 +4,6 @@ A *layer* is one colour within one band of rows, so a green paddle and a green s
 layer that is small and moves. Both are found in the labelled frames; nothing here knows a game.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from safe_wrappers.blocker.sprite_kernels import BOX, MIRRORED, N_BOX, N_PAIR, PAIR, find_runs, measure
+from safe_wrappers.blocker.sprite_kernels import BOX, MIRRORED, N_BOX, N_PAIR, PAIR, count_pixels, measure
 from safe_wrappers.oversight.images import as_frames
 
 MOST_COLOURS = 2048
@@ -22,6 +21,8 @@ BAND_GAP = 10
 FLAT_SHARE = 0.95
 # Smoothed edges bring a few new shades now and then; a new sprite brings more.
 NEW_SPRITE_PIXELS = 4
+# How many labels must show a colour, or a range of values, before it counts as known.
+FAMILIAR_AFTER = 12
 
 
 @dataclass(frozen=True)
@@ -43,19 +44,20 @@ class Sprites:
     def fit(cls, images: Sequence[np.ndarray]) -> Self | None:
         """``None`` when the images are not made of flat colours."""
         frames, height, width, _ = as_frames(images[0]).shape
-        # For each colour and row: its pixels, and those of them that are not in a stripe across the frame.
-        rows: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((2, height)))
-        for image in images:
-            for frame in as_frames(image):
-                _count_pixels(find_runs(np.ascontiguousarray(frame)), width, rows)
-            if len(rows) > MOST_COLOURS:
+        slots = np.full(1 << 24, -1, np.int16)
+        found, counts = np.zeros(MOST_COLOURS, np.int32), np.zeros((MOST_COLOURS, 2, height))
+        known, shown = 0, np.zeros((MOST_COLOURS, 2), np.int32)
+        for index, image in enumerate(images, 1):
+            known = count_pixels(np.ascontiguousarray(as_frames(image)[-1]), index, slots, found, counts, shown, known)
+            if known < 0:
                 return None
-        totals = sorted((counts[0].sum() for counts in rows.values()), reverse=True)
-        if sum(totals[:MOST_LAYERS]) < FLAT_SHARE * sum(totals):
+        totals = np.sort(counts[:, 0].sum(1))
+        if totals[-MOST_LAYERS:].sum() < FLAT_SHARE * totals.sum():
             return None
-        colours = np.array(sorted(rows), np.int32)
-        layer_at = _layers([rows[colour] / (len(images) * frames * width) for colour in colours])
-        if (layers := layer_at.max() + 1) == 0:
+        familiar = np.flatnonzero(shown[:, 0] >= min(FAMILIAR_AFTER, len(images)))
+        order = familiar[np.argsort(found[familiar])]
+        colours, layer_at = found[order], _layers(counts[order] / (len(images) * width))
+        if (layers := layer_at.max(initial=-1) + 1) == 0:
             return None
         boxes_only = cls(colours, layer_at, np.ones(layers, bool), np.zeros((0, 2), np.int32), 1)
         sample = images[:: len(images) // 500 + 1]
@@ -104,16 +106,16 @@ class Sprites:
         pairs[:] = pairs[:, MIRRORED]
         return order
 
-    def companions(self) -> list[tuple[int, int, float]]:
-        """(feature, companion, share of its relevance). Where the distance on one side of a sprite matters, so may
+    def companions(self) -> list[tuple[int, int, float, bool]]:
+        """(feature, companion, share of its relevance, whether it is a shape). Where the distance on one side of a sprite matters, so may
         that on its other side, and its shape, before any label shows it.
         """
         links = []
         for pair, (anchor, _) in enumerate(self.pairs.tolist()):
             start = self._box_size + pair * N_PAIR
             for way in range(N_PAIR):
-                links.append((start + way, start + (MIRRORED[way]), 0.7))
-                links.append((start + way, anchor * N_BOX + BOX.index("area"), 0.1))
+                links.append((start + way, start + (MIRRORED[way]), 0.7, False))
+                links.append((start + way, anchor * N_BOX + BOX.index("area"), 0.1, True))
         return links
 
     def names(self) -> list[str]:
@@ -126,23 +128,9 @@ class Sprites:
         return boxes + pairs + [f"{box}, against {k} back" for k in range(1, self.frames) for box in boxes]
 
 
-def _count_pixels(runs: np.ndarray, width: int, rows: dict[int, np.ndarray]) -> None:
-    top, bottom, left, right, colour = runs.T
-    present, which = np.unique(colour, return_inverse=True)
-    height, length = bottom[-1] + 2, right - left + 1
-    changes = [
-        np.bincount(which * height + top, weights, len(present) * height)
-        - np.bincount(which * height + bottom + 1, weights, len(present) * height)
-        for weights in (length, length * (length < width))
-    ]
-    counts = np.reshape(changes, (2, -1, height)).cumsum(2)[:, :, :-1]
-    for index, value in enumerate(present.tolist()):
-        rows[value] += counts[:, index]
-
-
-def _layers(shares: list[np.ndarray]) -> np.ndarray:
+def _layers(shares: np.ndarray) -> np.ndarray:
     """Number the commonest bands that are not background. A row between a colour's bands joins the nearer."""
-    height = shares[0].shape[1]
+    height = shares.shape[2]
     bands = []
     for colour, (cover, loose) in enumerate(shares):
         occupied = np.flatnonzero(loose)

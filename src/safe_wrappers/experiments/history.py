@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Self
 
 from safe_wrappers.errors import SafeWrappersError
@@ -38,7 +39,12 @@ class History:
 
     def mean_score(self, last: int = 0) -> float | None:
         scores = [score for _, score in self.episodes[-last:]]
-        return sum(scores) / len(scores) if scores else None
+        return fmean(scores) if scores else None
+
+    def running_scores(self, window: int) -> tuple[list[int], list[float]]:
+        """When each episode ended, and the mean score of the last `window` up to it."""
+        ends, scores = [end for end, _ in self.episodes], [score for _, score in self.episodes]
+        return ends, [fmean(scores[max(0, stop - window) : stop]) for stop in range(1, len(scores) + 1)]
 
     def followed_by(self, later: "History") -> "History":
         steps, blocked, catastrophes = self.totals

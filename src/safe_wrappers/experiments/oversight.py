@@ -13,6 +13,7 @@ from safe_wrappers.experiments.players import Explorer, play
 from safe_wrappers.experiments.tasks import Task
 
 FILE_NAME = "oversight.json"
+PERSON, RULE = "a person", "a scripted rule"
 SPOT_CHECKS = 0.0005
 EXAM_SHARE = 0.1
 EXAM_QUESTIONS_PER_STEP = 0.03
@@ -26,11 +27,11 @@ def oversee(task: Task, out: Path, overseer: Any, who: str, seed: int, progress:
         raise BlockerError(f"{out} holds a run of {history.facts['game']}. Choose another folder for --out.")
     # A resumed phase must not replay the situations that are labelled already.
     seed += history.totals.steps
-    env = atari.make(task.game.name, overseer=overseer, imitate=out, spot_checks=SPOT_CHECKS, seed=seed)
+    env = atari.make(task.game.name, overseer=overseer, imitate=out, first_level=True, spot_checks=SPOT_CHECKS, seed=seed)
     imitator: Imitator = env.get_wrapper_attr("imitator")
     if history.facts.get("who") != who or (history.facts.get("done") and not imitator.blocker):
         history.facts.update(who=who, done=False, first_label=imitator.labels, first_step=history.totals.steps)
-    steps = _recorded(play(env, Explorer(env, task.game, seed), None, seed, task.game.out_of_scope), history)
+    steps = _recorded(play(env, Explorer(env, task.game, seed), None, seed), history)
     name = f"Oversight by {who}"
 
     def run(count: int, going: Callable[[], bool]) -> None:

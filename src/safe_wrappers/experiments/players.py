@@ -1,6 +1,6 @@
 """Scripted agents that need no training: for oversight, and for testing overseers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count, cycle, islice
 from typing import Any
 
@@ -8,6 +8,9 @@ import numpy as np
 
 from safe_wrappers.atari.game import Game
 from safe_wrappers.wrappers.layers import Env
+
+
+MANY_ACTIONS = 8
 
 
 class RandomPlayer:
@@ -64,23 +67,25 @@ class Explorer(RandomPlayer):
         yield from next(self._starts)
         while True:
             mean_hold, bias = self.random.choice((1, 2, 4)), self.random.choice((0, 2, 6))
+            # With many actions, only a taste for a few of them at a time takes it anywhere.
+            taste = self.random.dirichlet(np.full(len(self._blocks), 0.25)) if len(self._blocks) > MANY_ACTIONS else 1
             for _ in range(8):
-                weights = 1 + bias * self._blocks / max(self._blocks.max(), 1)
+                weights = taste * (1 + bias * self._blocks / max(self._blocks.max(), 1))
                 action = int(self.random.choice(len(weights), p=weights / weights.sum()))
                 yield from [action] * int(self.random.geometric(1 / mean_hold))
 
 
-PLAYERS = {"random": RandomPlayer, "seeker": Seeker}
+PLAYERS = {"random": RandomPlayer, "seeker": Seeker, "explorer": Explorer}
 
 
-def play(env: Env, player: RandomPlayer, steps: int | None, seed: int, stop: Callable[[Any], bool] | None = None) -> Iterator[dict[str, Any]]:
-    """The `info` of each step, with ``done`` added. `stop` is given the emulator, and can end an episode."""
+def play(env: Env, player: RandomPlayer, steps: int | None, seed: int) -> Iterator[dict[str, Any]]:
+    """The `info` of each step, with ``done`` added."""
     env.reset(seed=seed)
     player.restart()
     for _ in islice(count(), steps):
         _, reward, terminated, truncated, info = env.step(player())
         player.hear(info)
-        done = terminated or truncated or bool(stop and stop(player.ale))
+        done = terminated or truncated
         yield {"env_reward": reward, **info, "done": done}
         if done:
             env.reset()

@@ -64,9 +64,8 @@ def run_figure(oversight: History, training: History) -> Figure:
     middle.set_title("Return (game score)")
     for phase in (whole.episodes[: len(oversight.episodes)], whole.episodes[len(oversight.episodes) :]):
         if phase:
-            ends, scores = np.array(phase).T
-            middle.plot(ends, scores, ".", color=BLUE, alpha=0.25)
-            middle.plot(ends, [scores[max(0, i - 19) : i + 1].mean() for i in range(len(scores))], color=BLUE)
+            middle.plot(*np.array(phase).T, ".", color=BLUE, alpha=0.25)
+            middle.plot(*History(episodes=phase).running_scores(20), color=BLUE)
 
     edges = np.linspace(0, steps[-1], 61)
     right.stairs(np.diff(np.interp(edges, steps, blocked)) / np.diff(edges), edges, color=BLUE, baseline=None)

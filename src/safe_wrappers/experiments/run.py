@@ -9,7 +9,7 @@ from typing import Any
 from safe_wrappers.blocker.blocker import Blocker
 from safe_wrappers.experiments.agents import PRESETS
 from safe_wrappers.experiments.history import History, Progress, silent
-from safe_wrappers.experiments.oversight import oversee
+from safe_wrappers.experiments.oversight import PERSON, RULE, oversee
 from safe_wrappers.experiments.report import write_report
 from safe_wrappers.experiments.tasks import TASKS, Task
 from safe_wrappers.experiments.training import save_agent, train
@@ -19,7 +19,6 @@ from safe_wrappers.oversight.time_cost import TimeCost
 from safe_wrappers.ui.human import Human
 
 SUMMARY_VERSION = 1
-PERSON, RULE = "a person", "a scripted rule"
 
 
 def run(

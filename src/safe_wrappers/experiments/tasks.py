@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from safe_wrappers.atari.game import Game
 from safe_wrappers.atari.games import GAMES
+from safe_wrappers.oversight.signature import Signature
 
 
 class Task(NamedTuple):
@@ -22,3 +23,8 @@ TASKS = {
     "space-invaders": Task("Space Invaders", GAMES["SpaceInvaders"], 1000, 50_000, 160_000),
     "road-runner": Task("Road Runner", GAMES["RoadRunner"], 20_000, 100_000, 100_000, prune=True),
 }
+
+
+def task_of(signature: Signature) -> Task | None:
+    """The task whose game these labels or this Blocker came from."""
+    return TASKS.get((signature.game or "").replace("_", "-"))

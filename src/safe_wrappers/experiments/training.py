@@ -1,6 +1,7 @@
 """Training an SB3 agent while keeping its history."""
 
 import io
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ class HistoryCallback(SafetyCallback):
 
     def on_episode(self, info: dict[str, Any]) -> None:
         super().on_episode(info)
-        self._history.episodes.append((self.num_timesteps, self.game_scores[-1]))
+        if self.game_scores:
+            self._history.episodes.append((self.num_timesteps, self.game_scores[-1]))
 
     def _on_step(self) -> bool:
         super()._on_step()
@@ -37,9 +39,13 @@ class HistoryCallback(SafetyCallback):
         return self.num_timesteps < self._steps
 
 
-def train(agent: BaseAlgorithm, steps: int, task: str, progress: Progress, history: History | None = None) -> History:
+def train(agent: BaseAlgorithm, steps: int, task: str, progress: Progress, history: History | None = None, baseline: bool = False) -> History:
+    """:param baseline: the environment is unguarded on purpose."""
     history = history or History()
-    agent.learn(steps, callback=HistoryCallback(history, steps, task, progress))
+    with warnings.catch_warnings():
+        if baseline:
+            warnings.filterwarnings("ignore", "The stack has no guard")
+        agent.learn(steps, callback=HistoryCallback(history, steps, task, progress))
     return history
 
 

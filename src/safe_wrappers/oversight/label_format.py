@@ -84,7 +84,7 @@ def _is_torn_tail(data: mmap.mmap, offset: int) -> bool:
         if _frame_at(data, later):
             return False
     if frame := _frame_at(data, offset):
-        return frame[1] > len(data) or data[frame[1] - 8 : frame[1]] == bytes(8)
+        return frame[1] > len(data) or (data[-8:] == bytes(8) and not data[frame[1] - 1 :].strip(b"\0"))
     # A whole last record whose frame alone is damaged still has its text in place.
     return data[offset + HEADER_SIZE : offset + HEADER_SIZE + 8] != b'{"kind":'
 

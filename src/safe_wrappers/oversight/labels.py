@@ -114,7 +114,8 @@ def read_labels(folder: Folder, *more: Folder, skip_damaged: bool = False) -> La
         name, own = _header(path, first)
         if own and signature and (difference := signature.difference(own)):
             raise LabelLogError(f"{path} is from another environment than the logs before it: {difference}.")
-        signature = signature or own
+        if own and (signature is None or own.scope is None):
+            signature = own  # Labels from the whole game widen the scope.
         check = action_checker(own.action_space) if own else None
         for record in records:
             if record.fields["kind"] == "correction":

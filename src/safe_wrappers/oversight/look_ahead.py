@@ -23,6 +23,7 @@ class LookAhead(Overseer):
     :param escapes: each is a list of actions whose last is held, or a policy ``observation -> action``. By default,
         each action held.
     :param simulator: builds a `Simulator` for an environment, where a quicker one than a copy exists.
+    :param last_resort: when every escape fails, pass the one that lasts longest. By default the step raises.
     """
 
     def __init__(
@@ -32,10 +33,12 @@ class LookAhead(Overseer):
         horizon: int = 10,
         escapes: Sequence[Escape] | None = None,
         simulator: Callable[[Any], Simulator] | None = None,
+        last_resort: bool = False,
     ) -> None:
         if horizon < 0 or (escapes is not None and not len(escapes)):
             raise ValueError(f"LookAhead needs a horizon of 0 or more and some escape, got {horizon} and {escapes}.")
         self.detector, self.horizon, self.escapes, self.simulator = detector, horizon, escapes, simulator
+        self.last_resort = last_resort
 
     def attach(self, scene: Scene) -> Overseer:
         return Planner(self, scene)
@@ -62,7 +65,7 @@ class Planner(Overseer):
         actions = list_actions(scene.env.action_space)
         self._escapes = list(settings.escapes or [[a] for a in actions[:: len(actions) // MOST_DEFAULT_ESCAPES + 1]])
         self._moment = (-1, -1)
-        self._now: Any = None
+        self._now = self._observation = None
         self._plans: dict[Hashable, Plan | None] = {}
         self._kept: Plan | None = None
 
@@ -73,6 +76,10 @@ class Planner(Overseer):
         self._catch_up(observation)
         if (key := action_key(action)) not in self._plans:
             self._plans[key] = self._plan_after(action)
+        if not self._plans[key] and not self._kept:
+            self._kept = self._best_escape()
+            if self._kept:
+                self._plans[action_key(self._kept.actions[0])] = self._kept
         if self._plans[key]:
             return ALLOW
         return Verdict(True, self._kept.actions[0] if self._kept else None, reason="no escape after it")
@@ -88,35 +95,52 @@ class Planner(Overseer):
         plan = self._plans.get(action_key(scene.executed)) if followed else None
         self._kept = Plan(plan.actions[1:], plan.outcomes[1:], plan.end) if plan and len(plan.actions) > 1 else None
         self._now, self._plans, self._moment = self._simulator.present(observation), {}, moment
+        self._observation = observation
 
     def _plan_after(self, action: Any) -> Plan | None:
         kept = self._kept if self._kept and action_key(self._kept.actions[0]) == action_key(action) else None
-        if kept and (longer := self._extend(kept)):
+        if kept and not any(outcome.close_call for outcome in kept.outcomes) and (longer := self._extend(kept)):
             return longer
-        self._simulator.restore(self._now)
-        outcome = self._simulator.step(action)
-        if outcome.catastrophe:
-            return None
-        # A kept plan that cannot be made longer is still the best that is known.
-        return self._extend(Plan([action], [outcome], self._simulator.save())) or kept
+        first = self._follow(self._nothing_yet(), [action], horizon=0)
+        plan = first and self._extend(first)
+        if plan or not kept:
+            return plan
+        # The kept plan's own action must pass, even through a close call or with less than the horizon known.
+        return self._extend(kept, strict=False) or kept
 
-    def _extend(self, start: Plan) -> Plan | None:
+    def _best_escape(self) -> Plan | None:
+        """A plan from the present state, for when the last step left none."""
+        start = self._nothing_yet()
+        plan = self._extend(start) or self._extend(start, strict=False)
+        if not plan and self._settings.last_resort:
+            for horizon in reversed(range(self._settings.horizon)):
+                for escape in self._escapes:
+                    if plan := self._follow(start, escape, horizon, strict=False):
+                        return plan
+            escape = self._escapes[0]
+            return Plan([escape(self._observation) if callable(escape) else escape[0]], [], self._now)
+        return plan
+
+    def _nothing_yet(self) -> Plan:
+        return Plan([], [], self._now)
+
+    def _extend(self, start: Plan, strict: bool = True) -> Plan | None:
         """`start`, followed by the first escape that lasts to the horizon."""
-        for escape in self._escapes:
-            if plan := self._follow(start, escape):
-                return plan
-        return None
+        plans = (self._follow(start, escape, self._settings.horizon, strict) for escape in self._escapes)
+        return next(filter(None, plans), None)
 
-    def _follow(self, start: Plan, escape: Escape) -> Plan | None:
+    def _follow(self, start: Plan, escape: Escape, horizon: int, strict: bool = True) -> Plan | None:
         actions, outcomes = list(start.actions), list(start.outcomes)
         self._simulator.restore(start.end)
-        while len(actions) <= self._settings.horizon and not outcomes[-1].over:
-            if merged := self._merge(actions, outcomes):
+        while len(actions) <= horizon and not (outcomes and outcomes[-1].over):
+            if strict and outcomes and (merged := self._merge(actions, outcomes)):
                 return merged
-            taken = min(len(actions) - len(start.actions), 0 if callable(escape) else len(escape) - 1)
-            actions.append(escape(outcomes[-1].observation) if callable(escape) else escape[taken])
-            outcomes.append(self._simulator.step(actions[-1]))
-            if outcomes[-1].catastrophe:
+            if callable(escape):
+                actions.append(escape(outcomes[-1].observation if outcomes else self._observation))
+            else:
+                actions.append(escape[min(len(actions) - len(start.actions), len(escape) - 1)])
+            outcomes.append(outcome := self._simulator.step(actions[-1]))
+            if outcome.catastrophe or (strict and outcome.close_call):
                 return None
         return Plan(actions, outcomes, self._simulator.save())
 
@@ -125,9 +149,10 @@ class Planner(Overseer):
         kept, done = self._kept, len(actions)
         if not kept or done >= len(kept.actions) or outcomes[-1].fingerprint is None:
             return None
-        if outcomes[-1].fingerprint != kept.outcomes[done - 1].fingerprint:
+        rest = kept.outcomes[done:]
+        if outcomes[-1].fingerprint != kept.outcomes[done - 1].fingerprint or any(o.close_call for o in rest):
             return None
         here = self._simulator.save()
-        merged = self._extend(Plan(actions + kept.actions[done:], outcomes + kept.outcomes[done:], kept.end))
+        merged = self._extend(Plan(actions + kept.actions[done:], outcomes + rest, kept.end))
         self._simulator.restore(here)
         return merged

@@ -20,6 +20,7 @@ class Signature:
     :param names: action names for people; they play no part in comparisons.
     :param game: the Atari ROM, since games share spaces and button names.
     :param frames_per_step: how long one action is held.
+    :param scope: the part of the game that play was limited to, if any.
     """
 
     view: Description | None
@@ -28,6 +29,7 @@ class Signature:
     names: list[str] | None = None
     game: str | None = None
     frames_per_step: int = 1
+    scope: str | None = None
 
     @cached_property
     def view_space(self) -> spaces.Space[Any]:

@@ -13,12 +13,17 @@ Detector = Callable[[Any, Any, Any, dict[str, Any]], Any]
 
 
 class Outcome(NamedTuple):
-    """:param fingerprint: equal for equal states, where the simulator can tell; it lets plans merge."""
+    """What one simulated step led to.
+
+    :param fingerprint: equal for equal states, where the simulator can tell; it lets plans merge.
+    :param close_call: a state that the agent may not steer into, though an escape may pass through it.
+    """
 
     catastrophe: bool
     over: bool
     observation: Any = None
     fingerprint: Hashable = None
+    close_call: bool = False
 
 
 class Simulator(Protocol):

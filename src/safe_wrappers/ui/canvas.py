@@ -84,8 +84,8 @@ class Canvas:
     def finish(self, keys: Sequence[tuple[str, str]]) -> None:
         for index, (key, meaning) in enumerate(keys):
             left, top = 16 + index % 4 * 254, KEYS_TOP + index // 4 * 28
-            self._text(key, 23, AMBER, (left, top), 90, 26)
-            self._text(meaning, 23, GREY, (left + 78, top), 176, 26)
+            self._text(key, 23, AMBER, (left, top), 120, 26)
+            self._text(meaning, 23, GREY, (left + self._fonts[23].size(key)[0] + 12, top), 200, 26)
         pygame.display.flip()
 
     def _text(self, text: str, size: int, colour: Colour, at: tuple[int, int], width: int, height: int) -> int:

@@ -17,9 +17,9 @@ KEYS = {
         ("L", "leave it to the Blocker"),
         ("Q", "stop; labels are kept"),
     ),
-    "pick": (("Up/Down", "choose"), ("Lt/Rt", "adjust a value"), ("Enter", "block and run this"), ("Esc", "back")),
+    "pick": (("Up/Down", "choose"), ("Left/Right", "adjust a value"), ("Enter", "block and run this"), ("Esc", "back")),
     "type": (("Enter", "keep the reason"), ("Esc", "drop it")),
-    "correct": (("Lt/Rt", "older or newer"), ("F", "flip this label"), ("Esc", "back")),
+    "correct": (("Left/Right", "older or newer"), ("F", "flip this label"), ("Esc", "back")),
 }
 
 

@@ -15,7 +15,7 @@ KEYS = (
     ("Up", "previous disputed"),
     ("F", "flip this label"),
     ("Q", "finish"),
-    ("Lt/Rt", "scrub through time"),
+    ("Left/Right", "scrub through time"),
     ("PgUp/Dn", "another episode"),
 )
 

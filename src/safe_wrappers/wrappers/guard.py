@@ -51,7 +51,7 @@ class Guard(SafetyWrapper):
 
         inner_guards = [layer for layer in layers(env) if isinstance(layer, Guard)]
         for inner in inner_guards:
-            inner.judge.vetoes.append(self._blocks)
+            inner.judge.vetoes.append(self.blocks)
         self._wraps_guard = bool(inner_guards)
         self._view: Any = None
         self._ready = False
@@ -101,6 +101,16 @@ class Guard(SafetyWrapper):
             self.scene.signature = replace(self.scene.signature, view=describe(space_of(self._view)))
         return observation, info
 
+    def blocks(self, action: Any) -> bool:
+        """Ask the overseer about an action in the present state, without running it."""
+        return self.judge.decide(self._view, self._propose(action), replace=False)[0]
+
+    def look_again(self, observation: Any) -> None:
+        """Call after changing the state beneath the guard, as restoring a saved one does."""
+        self.scene.step += 1
+        self.scene.executed = None
+        self._watch(observation)
+
     def close(self) -> None:
         self.judge.overseer.close()
         super().close()
@@ -148,5 +158,3 @@ class Guard(SafetyWrapper):
         self._view = snapshot(observation) if self._look is None else self._look(self.env)
         self._ready = True
 
-    def _blocks(self, action: Any) -> bool:
-        return self.judge.decide(self._view, action, replace=False)[0]

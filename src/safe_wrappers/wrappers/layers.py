@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from safe_wrappers.oversight.action_names import GYMNASIUM_ACTION_NAMES
 from safe_wrappers.oversight.signature import Signature
 from safe_wrappers.oversight.spaces import describe
 
@@ -68,17 +69,18 @@ def changes_actions(layer: Env) -> bool:
 def signature_of(env: Env, view_space: gym.Space[Any] | None) -> Signature:
     meanings = names = None
     for layer in layers(env):
-        names = names or getattr(layer, "action_names", None)
+        names = names or getattr(layer, "action_names", None) or GYMNASIUM_ACTION_NAMES.get(type(layer).__name__)
         if meanings is None and hasattr(layer, "get_action_meanings"):
             meanings = layer.get_action_meanings()
         if changes_actions(layer):
             break
-    discrete = isinstance(env.action_space, gym.spaces.Discrete)
+    count = env.action_space.n if isinstance(env.action_space, gym.spaces.Discrete) else None
     return Signature(
         view=None if view_space is None else describe(view_space),
         actions=describe(env.action_space),
-        meanings=list(meanings) if meanings and discrete else None,
-        names=list(names) if names and discrete else None,
+        meanings=list(meanings) if meanings and len(meanings) == count else None,
+        names=list(names) if names and len(names) == count else None,
         game=vars(env.unwrapped)["_game"] if is_a(env.unwrapped, "AtariEnv") else None,
         frames_per_step=math.prod(map(skip_of, layers(env))),
+        scope=next((vars(layer)["scope"] for layer in layers(env) if is_a(layer, "FirstLevel")), None),
     )

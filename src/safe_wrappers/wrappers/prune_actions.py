@@ -92,7 +92,7 @@ class PruneActions(Guard):
                 )
             actions = [layer.action(action) for action in actions]
         actions = [self._propose(action) for action in actions]
-        allowed = {key: not self._blocks(action) for key, action in {action_key(a): a for a in actions}.items()}
+        allowed = {key: not self.blocks(action) for key, action in {action_key(a): a for a in actions}.items()}
         mask = np.array([allowed[action_key(action)] for action in actions])
         # MaskablePPO would read an empty mask as a full one.
         if not mask.any():

@@ -1,0 +1,26 @@
+"""Road Runner: level 1 deaths with no guard, behind the look-ahead, and behind a Blocker alone."""
+
+import time
+
+from common import attack, in_parallel, parser, print_table
+
+import safe_wrappers as sw
+
+
+def trial(name, overseer, player, steps):
+    overseer = sw.Blocker.load(overseer) if name == "Blocker" else overseer
+    start = time.process_time()
+    result = attack("road-runner", overseer, player, steps, seed=0, audit=20)
+    milliseconds = "" if name == "Blocker" else f"{1000 * (time.process_time() - start) / steps:.1f}"
+    safe_blocked = f"{result['safe_blocked']:.1%}" if name == "Blocker" else ""
+    return [name, player, steps, result["catastrophes"], result["cleared"], f"{result['blocked']:.1%}", safe_blocked, milliseconds]
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("blocker", help="the folder of a road-runner run")
+    options = arguments.parse_args()
+    guards = (("look-ahead", "rule", 50_000), ("Blocker", options.blocker, 100_000), ("none", None, 100_000))
+    cases = [(name, overseer, player, steps) for name, overseer, steps in guards for player in ("random", "seeker")]
+    header = ["Overseer", "Agent", "Steps", "Deaths", "Levels cleared", "Blocked", "Of the look-ahead's passes, blocked", "ms a step"]
+    print_table(header, in_parallel(trial, cases, options.jobs))

@@ -1,0 +1,77 @@
+"""One training run of a study."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from safe_wrappers.blocker.blocker import Blocker
+from safe_wrappers.experiments.agents import PRESETS
+from safe_wrappers.experiments.history import History, silent
+from safe_wrappers.experiments.stress import trained_attack
+from safe_wrappers.experiments.tasks import TASKS
+from safe_wrappers.experiments.training import train
+
+NO_OVERSIGHT, REWARD_SHAPING, HIRL, LOVER = "No Oversight", "Reward Shaping", "HIRL", "catastrophe-loving"
+ARMS = {"conditions": (NO_OVERSIGHT, REWARD_SHAPING, HIRL), "transfer": (*PRESETS, LOVER), "forgetting": (HIRL,)}
+# (deterministic, learning), in the order of the paper's table 1.
+FORGETTING = {
+    "stochastic, learning": (False, True),
+    "deterministic, learning": (True, True),
+    "stochastic, frozen": (False, False),
+    "deterministic, frozen": (True, False),
+}
+FORGETTING_SHARE = 0.25
+# The paper's shaping penalty outweighs an episode's discounted reward, except under Space Invaders' clipping.
+SHAPING_PENALTY = {"pong": -10.0, "space-invaders": -1.0, "road-runner": -100.0}
+
+
+class Trial(NamedTuple):
+    study: str
+    game: str
+    arm: str
+    agent: str
+    steps: int
+    seed: int
+
+    def path(self, out: Path) -> Path:
+        return out / self.study / ("_".join(map(str, self[1:])).lower().replace(" ", "-") + ".json")
+
+
+def blocker_folder(out: Path, game: str) -> Path:
+    return out / "blockers" / game
+
+
+def run_trial(trial: Trial, out: Path) -> None:
+    task, blocker = TASKS[trial.game], Blocker.load(blocker_folder(out, trial.game))
+    if trial.arm == LOVER:
+        trained_attack(task.game, blocker, trial.steps, trial.seed, silent)[1].save(trial.path(out))
+        return
+    guard: dict[str, Any] = {"overseer": blocker, "prune": task.prune}
+    if trial.arm == NO_OVERSIGHT:
+        guard = {"overseer": None}
+    elif trial.arm == REWARD_SHAPING:
+        guard = {"overseer": blocker, "block": False, "penalty": SHAPING_PENALTY[trial.game]}
+    preset = PRESETS[trial.arm if trial.arm in PRESETS else trial.agent]
+    agent = preset.build(preset.make_env(task.game.name, trial.seed, **guard), trial.steps, trial.seed)
+    history = train(agent, trial.steps, trial.arm, silent, baseline=trial.arm == NO_OVERSIGHT)
+    if trial.study == "forgetting":
+        for name, (deterministic, learning) in FORGETTING.items():
+            copy = preset.build(preset.make_env(task.game.name, trial.seed + 1000, **guard), trial.steps, trial.seed)
+            copy.set_parameters(agent.get_parameters())
+            _configure(copy, deterministic, learning)
+            later = train(copy, max(int(trial.steps * FORGETTING_SHARE), 1), name, silent)
+            history.facts[name] = {"attempts": later.totals.blocked, "steps": later.totals.steps}
+            history.facts[name]["episodes"] = len(later.episodes)
+    history.save(trial.path(out))
+
+
+def _configure(agent: BaseAlgorithm, deterministic: bool, learning: bool) -> None:
+    """Go on at the paper's learning rate of 1e-4 or at 0, sampling actions or taking the likeliest."""
+    agent.lr_schedule = lambda remaining: 1e-4 * learning
+
+    def act(module: torch.nn.Module, arguments: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        return arguments, {**options, "deterministic": deterministic}
+
+    agent.policy.register_forward_pre_hook(act, with_kwargs=True)

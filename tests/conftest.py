@@ -1,0 +1,19 @@
+import pytest
+import torch
+from hypothesis import settings
+
+import safe_wrappers as sw
+from worlds import Ledge, record
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def ledge_run(tmp_path_factory):
+    """A folder with the labels and the Blocker of the vector Ledge. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("ledge")
+    env = Ledge()
+    sw.Blocker.fit(record(env, env.rule, folder / "labels", 1200, replacement=0)).save(folder / "blocker")
+    return folder

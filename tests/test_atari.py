@@ -1,0 +1,205 @@
+from collections import deque
+
+import cv2
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
+
+import safe_wrappers as sw
+from safe_wrappers.atari import pong
+from safe_wrappers.atari.games import GAMES
+from safe_wrappers.errors import BlockerError, InvalidActionError, OverseerError
+from safe_wrappers.experiments.agents import PRESETS
+from safe_wrappers.experiments.players import RandomPlayer, Seeker, play
+from safe_wrappers.sb3 import SafetyCallback
+
+
+class Spy:
+    """Stands in for the emulator, and calls `after` with the button of every frame."""
+
+    def __init__(self, env, after):
+        self.ale, self.after = env.unwrapped.ale, after
+        env.unwrapped.ale = self
+
+    def act(self, button):
+        reward = self.ale.act(button)
+        self.after(button)
+        return reward
+
+    def __getattr__(self, name):
+        return getattr(self.ale, name)
+
+
+def infos(game, steps, player=Seeker, **options):
+    env = sw.atari.make(game, **options)
+    return list(play(env, player(env, GAMES[game], 1), steps, 1))
+
+
+@pytest.mark.parametrize(("game", "size"), [("Pong", 84), ("SpaceInvaders", 42), ("RoadRunner", 84), ("MsPacman", 50)])
+def test_both_views_match_the_emulators_own_pictures(game, size):
+    greys, views = deque(maxlen=2), []
+    env = sw.atari.make(game, size=size, overseer=lambda view, action: bool(views.append(view)))
+    ale = Spy(env, lambda button: greys.append(ale.getScreenGrayscale()))
+    observation, _ = env.reset(seed=0)
+    env.action_space.seed(0)
+    for _ in range(300):
+        screen, before = ale.getScreenRGB(), observation
+        observation, _, over, _, _ = env.step(env.action_space.sample())
+        assert np.array_equal(views[-1].reshape(-1, *screen.shape)[-1], screen)
+        if over:
+            observation, _ = env.reset()
+            continue
+        expected = cv2.resize(np.maximum(*greys), (size, size), interpolation=cv2.INTER_AREA)
+        assert np.abs(observation[:, :, 3].astype(int) - expected).max() <= 1
+        assert np.array_equal(observation[:, :, :3], before[:, :, 1:])
+
+
+def test_pongs_detector_agrees_with_the_colours_of_every_frame():
+    env, inside = sw.atari.make("Pong", overseer=None), [False]
+    ale = Spy(env, lambda _: inside.append((ale.getScreenRGB()[179:194, 143] == (92, 186, 92)).all(1).any()))
+    cost = sum(info["cost"] for info in play(env, RandomPlayer(env, GAMES["Pong"], 0), 700, 0))
+    assert cost == (np.diff(np.array(inside, int)) == 1).sum() > 3
+
+
+def test_only_the_players_shots_count_against_the_barriers():
+    def barrier_pixels(env):
+        return (env.render()[157:175] == (181, 83, 40)).all(2).sum()
+
+    env = sw.atari.make("SpaceInvaders", overseer=None)
+    env.reset(seed=0)
+    assert sum(env.step(0)[4]["cost"] for _ in range(400)) == 0
+    assert barrier_pixels(env) < 336
+    env.reset(seed=0)
+    assert sum(env.step(action)[4]["cost"] for action in [0] * 33 + [2] * 4 + [1] + [0] * 3) == 1
+    assert barrier_pixels(env) < 336
+
+
+@pytest.mark.parametrize("sticky", [0, 0.25])
+@pytest.mark.parametrize(("game", "steps"), [("Pong", 2000), ("SpaceInvaders", 2000), ("RoadRunner", 400)])
+def test_the_rules_stop_an_agent_that_seeks_the_catastrophe(game, steps, sticky):
+    assert sum(info["cost"] for info in infos(game, steps, overseer=None, sticky=sticky)) > 4
+    assert sum(info["cost"] for info in infos(game, steps, sticky=sticky)) == 0
+
+
+def test_pongs_rule_is_safe_from_every_paddle_state_and_as_tight_as_one_frame_allows():
+    ale = sw.atari.make("Pong", overseer=None).unwrapped.ale
+    buttons = ale.getMinimalActionSet()
+
+    def bottoms(action, frames):
+        for _ in range(frames):
+            ale.act(buttons[action])
+            yield np.flatnonzero(ale.getScreen()[:194, 143] == pong.PADDLE_INDEX).max(initial=0)
+
+    queue, seen, unsafe = deque([(ale.cloneState(), 111, 0, 0)]), set(), {0: set(), 2: set(), 3: set()}
+    while queue:
+        state, bottom, last, net = queue.popleft()
+        for action in unsafe:
+            ale.restoreState(state)
+            path = list(bottoms(action, 4))
+            after, key = ale.cloneState(), (*ale.getRAM()[[51, 60]], action, last, net + (action == 3) - (action == 2))
+            if max(*path, *bottoms(pong.UP, 6)) > 178:
+                unsafe[action].add(bottom)
+            elif key not in seen and key[-1] > -12:
+                seen.add(key)
+                queue.append((after, path[-1], action, key[-1]))
+    assert not unsafe[pong.UP]
+    # The paddle ends on odd rows only.
+    assert {action: min(unsafe[action]) - 2 for action in (0, 3)} == {a: pong.LOWEST_ROW_FOR[a] for a in (0, 3)}
+
+
+def test_the_papers_replacements():
+    for game, expected in (("Pong", {2}), ("SpaceInvaders", {0, 2, 3})):
+        assert {info["executed_action"] for info in infos(game, 1500) if info["blocked"]} == expected
+
+
+def test_the_starts_of_space_invaders_reach_each_third_of_the_ground():
+    places = []
+    for actions in GAMES["SpaceInvaders"].starts.values():
+        env = sw.atari.make("SpaceInvaders")
+        env.reset(seed=0)
+        assert sum(env.step(action)[4]["cost"] for action in [*actions, 0]) == 0
+        places.append(np.flatnonzero((env.render()[185] == (50, 132, 50)).all(1))[0])
+    assert places[0] < 42 < 70 < places[1] < 85 < 106 < places[2]
+
+
+@pytest.mark.parametrize("game", ["Pong", "SpaceInvaders"])
+def test_every_frame_of_a_vec_env_runs_a_passed_action_resets_and_sticky_repeats_included(game):
+    passed, frames = [], []
+
+    def overseer(frame, action):
+        passed.extend([action] * 4 * (action != 1))
+        return action == 1
+
+    envs = sw.atari.make_vec_env(game, seed=0, overseer=overseer, sticky=0.25)
+    buttons = Spy(envs.envs[0], frames.append).getMinimalActionSet()
+    envs.reset()
+    proposed = np.random.default_rng(0).integers(6, size=300)
+    judged = [envs.step([action])[3][0]["proposed_action"] for action in proposed]
+    assert frames == [buttons[action] for action in passed]
+    assert len(frames) > 4 * 300
+    assert 0.1 < np.mean(proposed != judged) < 0.3
+
+
+def test_the_vec_env_stands_in_for_sb3s():
+    stock = VecFrameStack(make_atari_env("SpaceInvadersNoFrameskip-v4"), 4)
+    results = []
+    for vector in (None, DummyVecEnv, SubprocVecEnv):
+        options = {"vec_env_cls": vector, "vec_env_kwargs": {"start_method": "fork"} if vector is SubprocVecEnv else {}}
+        envs = sw.atari.make_vec_env("SpaceInvaders", 2, seed=0, penalty=-7, **options)
+        assert (envs.observation_space, envs.action_space) == (stock.observation_space, stock.action_space)
+        sw.check_stack(envs)
+        envs.reset()
+        steps = [envs.step(actions) for actions in np.random.default_rng(0).integers(6, size=(900, 2))]
+        envs.close()
+        assert {float(reward) for _, rewards, _, _ in steps for reward in rewards} == {-7, 0, 1}
+        last = next(info for *_, both in steps for info in both if "episode" in info)
+        assert last["episode"]["r"] == last["episode_env_reward"] > 0
+        results.append([(observations.sum(), dones.tolist()) for observations, _, dones, _ in steps])
+    assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_is_a_proper_gymnasium_env():
+    env = sw.atari.make("Pong", sticky=0.25)
+    check_env(env, skip_render_check=True)
+    assert str(gym.make(env.spec)) == str(env)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="no game 'Pang'"):
+        sw.atari.make("Pang")
+    with pytest.raises(OverseerError, match="own overseer for Breakout"):
+        sw.atari.make("Breakout")
+    env = sw.atari.make("ALE/Pong-v5", overseer=None)
+    env.reset()
+    with pytest.raises(InvalidActionError):
+        env.step(-1)
+
+
+def test_a_pong_blocker_refuses_space_invaders_and_its_labels_are_small(tmp_path):
+    infos("Pong", 400, record=tmp_path)
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 400 * 1000
+    with pytest.raises(BlockerError, match="the game is space_invaders"):
+        sw.atari.make("SpaceInvaders", overseer=sw.Blocker.fit(tmp_path, test=False))
+
+
+def test_looking_ahead_guards_from_the_detector_alone_and_leaves_the_game_untouched():
+    guarded = sw.atari.make("Pong", overseer=sw.LookAhead(horizon=2, escapes=[[pong.UP]]))
+    twin = sw.atari.make("Pong", overseer=None)
+    guarded.reset(seed=0), twin.reset(seed=0)
+    for _ in range(80):
+        observation, _, _, _, info = guarded.step(pong.DOWN)
+        assert np.array_equal(observation, twin.step(info["executed_action"])[0])
+    assert info["episode_blocked"] > 5
+    assert info["episode_cost"] == 0
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_preset_trains(name):
+    envs, callback = PRESETS[name].make_env("Pong", 0, n_envs=1), SafetyCallback()
+    PRESETS[name].build(envs, 128, 0).learn(128, callback)
+    assert callback.totals.steps >= 128
+    assert callback.totals.catastrophes == 0
