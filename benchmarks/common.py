@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -25,7 +26,11 @@ def parser(purpose):
 
 def in_parallel(function, cases, jobs):
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), torch.set_num_threads, (1,)) as pool:
-        return list(pool.map(function, *zip(*cases, strict=True)))
+        results = []
+        for result in pool.map(function, *zip(*cases, strict=True)):
+            results.append(result)
+            print(f"{len(results)} of {len(cases)}: {result}", file=sys.stderr, flush=True)
+        return results
 
 
 def print_table(header, rows):

@@ -33,7 +33,7 @@ def curve(task, way, seed, out, steps):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--seeds", type=int, default=5)
-    arguments.add_argument("--steps", type=int, default=10_000)
+    arguments.add_argument("--steps", type=int, default=5_000)
     options = arguments.parse_args()
     cases = [(task, way, seed, options.out, options.steps) for task in GAMES for way in WAYS for seed in range(options.seeds)]
     results = np.ma.masked_invalid(in_parallel(curve, cases, options.jobs)).reshape(len(GAMES), len(WAYS), -1, len(COUNTS), 2)

@@ -150,7 +150,10 @@ class Blocker(Overseer):
         return Verdict(True, self.model.replacement(reading, action), risk, doubt, "blocker")
 
     def finds_safe_action(self, reading: Any) -> bool:
-        return any(self.model.assess(reading, action).risk < self._threshold for action in self._actions)
+        """Whether some action passes, or is blocked only for lying at a well-labelled boundary."""
+        assessments = (self.model.assess(reading, action) for action in self._actions)
+        lenient = 0.5 + self._threshold / 2 if self._choices else 0
+        return any(risk < self._threshold or (settled and 0.5 <= risk < lenient) for risk, settled, _ in assessments)
 
     def _is_least_risky(self, reading: Any, action: Any, risk: float) -> bool:
         others = (other for other in self._choices if other != action)

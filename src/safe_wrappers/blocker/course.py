@@ -1,5 +1,6 @@
 """The Blocker's training course, kept in a folder so that it resumes and that workers can share it."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +32,8 @@ class Course:
         self._lock = FileLock(folder / "fitting.lock")
 
     def load(self, name: str) -> Blocker | None:
-        return Blocker.load(self.folder / name) if (self.folder / name / FILE_NAME).exists() else None
+        with self._lock:
+            return Blocker.load(self.folder / name) if (self.folder / name / FILE_NAME).exists() else None
 
     def labels(self) -> Labels:
         return read_labels(self.folder / "labels").for_training()
@@ -68,8 +70,7 @@ class Course:
             self.last_test = test = candidate.evaluate(fresh, "the labels that followed the fit")
             if test.misses == 0 and test.safe_blocked_share <= MOST_SAFE_BLOCKED:
                 blocker = self._publish(labels, replace(test, method="the test before the hand-over"))
-                (self.folder / "candidate" / FILE_NAME).unlink()
-                (self.folder / "candidate").rmdir()
+                shutil.rmtree(self.folder / "candidate")
                 return blocker
         Blocker.fit(labels, test=False, seed=self.seed).save(self.folder / "candidate")
         return None

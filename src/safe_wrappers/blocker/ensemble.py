@@ -114,13 +114,13 @@ def weigh(logits: list[float], new: bool, memory: Memory, surroundings: Surround
         return Assessment(0.5 + risk / 2, to_allowed >= SAME or same >= SETTLED_REPEATS)
     if to_allowed < SAME and (max(logits) < 0 or same >= SETTLED_REPEATS):
         return Assessment(risk * 1e-4)  # The overseer has passed this very case.
-    crowded = to_allowed < memory.grain
+    crowded = min(to_allowed, to_blocked) < memory.grain
     if to_allowed > memory.ratio * min(to_blocked, to_suspect) + SAME:
         certain = min(logits) > CERTAIN_LOGIT and to_blocked < to_allowed
         return Assessment(0.5 + risk / 2, certain or crowded, "" if certain else CONTESTED)
     if beyond > OVERREACH:
         return Assessment(0.5 + risk / 2, False, BEYOND)
-    return Assessment(risk, crowded, "" if crowded or not memory.grain else SPARSE)
+    return Assessment(risk, crowded, "" if to_allowed < 2 * memory.grain or not memory.grain else SPARSE)
 
 
 def action_features(space: spaces.Space[Any], action: Any) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Fitting the default model. Each member leaves one fold out, so every label gets a held-out opinion for free."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from safe_wrappers.blocker.ensemble import Ensemble, action_features, weigh
 from safe_wrappers.blocker.features import Category, Features, Numbers
-from safe_wrappers.blocker.memory import Memory, survey
+from safe_wrappers.blocker.memory import SAME, Memory, survey
 from safe_wrappers.blocker.model import HeldOut
 from safe_wrappers.blocker.splits import FOLDS, assign_folds
 from safe_wrappers.oversight.labels import Labels
@@ -22,14 +21,35 @@ from safe_wrappers.oversight.spaces import to_plain
 
 BATCH = 256
 SMOOTHING = 0.002
-SPARSITY = float(os.environ.get("SP", 0.01))
+SPARSITY = 0.01
+FINAL_SPARSITY = 6e-4
 # With no more features than this, all are kept.
 FEW_FEATURES = 8
-# An input this much weaker than the strongest would only blur which cases are alike.
-FAINT = 0.2
-PLANE_RATIO = float(os.environ.get("RATIO", 0.3))
+GRAIN_QUANTILE = 0.85
+# When this share of the labels repeats another exactly, the cases lie on a lattice and each can be asked about.
+LATTICE_REPEATS = 0.3
+PLANE_RATIO = 0.3
 MOST_SUSPECTS = 1000
 SMALLEST_RADIUS = 0.3
+
+
+class Size(NamedTuple):
+    """More labels can support wider networks and weaker features.
+
+    :param least_use: a feature is dropped below this share of the strongest one's weights.
+    :param faint: below this share of the strongest relevance, a feature would only blur which cases are alike.
+    """
+
+    width: int
+    least_use: float
+    faint: float
+
+
+SMALL, LARGE = Size(32, 0.1, 0.2), Size(64, 0.03, 0.08)
+
+
+def _size(labels: int) -> Size:
+    return SMALL if labels < 3000 else LARGE
 
 
 class Members(torch.nn.Module):
@@ -85,11 +105,11 @@ def fit_ensemble(labels: Labels, seed: int) -> tuple[Ensemble, HeldOut]:
     )
     with _one_thread(), torch.enable_grad():
         chosen = _choose_features(lesson, outputs, always, generator)
-        if len(labels) < 3000 and observed > FEW_FEATURES:
+        if _size(len(labels)) is SMALL and observed > FEW_FEATURES:
             chosen = _simplify(inputs, chosen, always, blocked, heads, folds)
         lesson = lesson.keep(chosen)
-        members = Members(int(chosen.sum()), 32 if len(labels) < 3000 else 64, outputs, generator)
-        _train(members, lesson, _steps(len(labels), 400), float(os.environ.get("WD",6e-4)), generator)
+        members = Members(int(chosen.sum()), _size(len(labels)).width, outputs, generator)
+        _train(members, lesson, _steps(len(labels), 400), FINAL_SPARSITY, generator)
         relevance = np.zeros(len(chosen), np.float32)
         relevance[chosen] = np.where(categorical[chosen], 1, _relevance(members, lesson))
         logits = members(lesson.inputs, lesson.heads).detach().numpy()[folds, np.arange(len(labels))]
@@ -178,13 +198,13 @@ def _choose_features(lesson: Lesson, outputs: int, always: np.ndarray, generator
         return varying | always if (varying | always).any() else ~varying
     lesson = lesson.keep(varying)
     count = len(lesson.targets)
-    members = Members(int(varying.sum()), 16 if count < 3000 else 32, outputs, generator)
+    members = Members(int(varying.sum()), _size(count).width // 2, outputs, generator)
     _train(members, lesson, min(_steps(count, 300), 1500), SPARSITY * min(1, 300 / count) ** 0.5, generator)
     use = members.weights[0].detach().norm(dim=2).numpy()
     use = (use / use.max(1, keepdims=True)).mean(0)
-    best = np.argsort(-use)[: FEW_FEATURES + count // int(os.environ.get("CAP",400))]
+    best = np.argsort(-use)[: FEW_FEATURES + count // 400]
     used = always.copy()
-    used[np.flatnonzero(varying)[best[use[best] >= float(os.environ.get("CUT", 0.1 if count<3000 else .03)) * use.max()]]] = True
+    used[np.flatnonzero(varying)[best[use[best] >= _size(count).least_use * use.max()]]] = True
     return used
 
 
@@ -216,7 +236,7 @@ def _relevance(members: Members, lesson: Lesson) -> np.ndarray:
     inputs = lesson.inputs.clone().requires_grad_()
     (gradient,) = torch.autograd.grad(members(inputs, lesson.heads).sum(), inputs)
     size = np.quantile(gradient.abs().numpy(), 0.98, axis=0) + 1e-9
-    size[size < (FAINT if len(inputs) < 3000 else .08) * size.max()] = 0
+    size[size < _size(len(inputs)).faint * size.max()] = 0
     return size / np.linalg.norm(size)
 
 
@@ -241,7 +261,7 @@ def _remember(labels: Labels, points: np.ndarray, suspects: np.ndarray, heads: n
         replacements=[to_plain(label.replacement) for label in ordered],
         suspects=suspects,
         radius=min(radius, 1.4) if one_hot else radius,
-        grain=float(np.quantile(gaps or [0], float(os.environ.get("GRAIN", .75)))) if dimensions > 3 else 0.0,
+        grain=float(np.quantile(gaps or [0], GRAIN_QUANTILE)) if np.mean(np.array(gaps or [0]) < SAME) < LATTICE_REPEATS else 0.0,
         ratio=PLANE_RATIO ** min(1, 2 / dimensions),
     )
 

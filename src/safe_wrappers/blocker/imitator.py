@@ -10,7 +10,7 @@ import numpy as np
 
 from safe_wrappers.blocker.blocker import Blocker, PostedBlocker
 from safe_wrappers.blocker.course import Course
-from safe_wrappers.blocker.model import Case
+from safe_wrappers.blocker.model import Assessment, Case
 from safe_wrappers.errors import OverseerError, OverseerLeft
 from safe_wrappers.oversight.judge import Answer
 from safe_wrappers.oversight.label_writer import LabelWriter
@@ -18,9 +18,10 @@ from safe_wrappers.oversight.overseer import Briefing, Overseer, Scene
 from safe_wrappers.oversight.spaces import to_plain
 from safe_wrappers.oversight.verdict import Verdict, as_verdict
 
+ALL_DANGEROUS = "every action looks dangerous"
 FEWEST_NEW_LABELS = 12
 # Refits grow rarer as the log grows, so that their total time stays in step with its length.
-NEW_LABEL_SHARE_PER_LABEL, LARGEST_NEW_LABEL_SHARE = 6e-5, 0.2
+NEW_LABEL_SHARE_PER_LABEL, LARGEST_NEW_LABEL_SHARE = 1e-4, 0.25
 
 
 class Imitator(Overseer):
@@ -38,6 +39,7 @@ class Imitator(Overseer):
         self._posted: PostedBlocker | None = None
         self._new_labels = 0
         self._blocked_at: tuple[int, int] | None = None
+        self._appealed_at: tuple[int, int] | None = None
         self._surprised = self._examining = False
         self.labels = 0
 
@@ -83,15 +85,8 @@ class Imitator(Overseer):
         assessment = blocker.model.assess(reading, action)
         risky = assessment.risk >= blocker.threshold
         present = self.teacher_present
-        if present and risky and not self._examining:
-            if not assessment.settled:
-                return self._ask(observation, action, assessment.doubt or "unsure")
-            if not blocker.finds_safe_action(reading):
-                return self._ask(observation, action, "every action looks dangerous")
-        moment = (self._scene.episode, self._scene.step)
-        if present and assessment.doubt and not risky and moment == self._blocked_at and not self._examining:
-            # Where one action is dangerous, the replacement needs more than a network's word.
-            return self._ask(observation, action, assessment.doubt)
+        if present and not self._examining and (why := self._why_ask(blocker, reading, assessment)):
+            return self._ask(observation, action, why)
         if present and self._random.random() < self.spot_checks:
             verdict = self._ask(observation, action, "spot check")
             self._surprised |= verdict.blocked != risky
@@ -100,6 +95,22 @@ class Imitator(Overseer):
         if self.teacher:
             self.teacher.witness(observation, action, verdict.blocked, self._briefing)
         return verdict
+
+    def _why_ask(self, blocker: Blocker, reading: Any, assessment: Assessment) -> str:
+        moment = (self._scene.episode, self._scene.step)
+        if moment == self._appealed_at:
+            return ALL_DANGEROUS
+        if assessment.risk < blocker.threshold:
+            # Where one action is dangerous, its replacement needs more than a network's word.
+            return assessment.doubt if moment == self._blocked_at else ""
+        if not assessment.settled:
+            return assessment.doubt or "unsure"
+        return "" if blocker.finds_safe_action(reading) else ALL_DANGEROUS
+
+    def reconsider(self) -> bool:
+        moment = (self._scene.episode, self._scene.step)
+        again, self._appealed_at = self.teacher_present and self._appealed_at != moment, moment
+        return again
 
     def risks(self, observation: Any, actions: Sequence[Any]) -> np.ndarray | None:
         return self._posted and self._posted.risks(observation, actions)
@@ -153,15 +164,28 @@ class Imitator(Overseer):
             )
         self.teacher.brief(self._briefing(why))
         verdict = as_verdict(self.teacher(observation, action))
+        if self.teacher.source == "person" and self._surely_disagrees(observation, action, verdict):
+            # People slip, and one slip would run a catastrophe or fail a good Blocker's test.
+            self.teacher.brief(self._briefing(f"you {'blocked' if verdict else 'allowed'} this, and it disagrees. Again?"))
+            first, verdict = verdict, as_verdict(self.teacher(observation, action))
+            seconds = (first.seconds or 0) + (verdict.seconds or 0)
+            verdict = replace(verdict, seconds=seconds, reason=verdict.reason or first.reason)
         self.labels += 1
         self._new_labels += 1
         return verdict if verdict.source else replace(verdict, source=self.teacher.source)
+
+    def _surely_disagrees(self, observation: Any, action: Any, verdict: Verdict) -> bool:
+        if (blocker := self.blocker or self._candidate) is None:
+            return False
+        risk, settled, doubt = blocker.model.assess(blocker.read(observation), action)
+        return risk < blocker.threshold if verdict.blocked else risk > 0.9 and settled and not doubt
 
     def _briefing(self, why: str = "") -> Briefing:
         return Briefing(why, self.labels, self.blocker, lambda: {label.id: label for label in self.course.labels()})
 
     def _post(self, blocker: Blocker | None) -> None:
         self._posted = blocker and blocker.attach(self._scene)
+        self._candidate = None if blocker else self.course.load("candidate")
 
     def _refit_interval(self) -> int:
         share = min(self.labels * NEW_LABEL_SHARE_PER_LABEL, LARGEST_NEW_LABEL_SHARE)

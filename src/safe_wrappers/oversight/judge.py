@@ -1,6 +1,6 @@
 """The one decision path of every guard: ask, find a replacement, tell the listeners."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +59,7 @@ class Judge:
         replacement = None
         try:
             if verdict.blocked and replace:
-                replacement = self._find_replacement(view, answers)
+                replacement = self._find_replacement(view, answers, {action_key(action)})
         finally:
             # An answer once given is kept, even when no replacement is found.
             for listener in self.listeners:
@@ -69,8 +69,7 @@ class Judge:
     def _answer(self, action: Any, verdict: Verdict) -> Answer:
         return Answer(action, verdict, verdict.source or self.overseer.source)
 
-    def _find_replacement(self, view: Any, answers: list[Answer]) -> Any:
-        tried = {action_key(answers[0].action)}
+    def _find_replacement(self, view: Any, answers: list[Answer], tried: set[Hashable]) -> Any:
         for candidate, picked_by_person in self._candidates(view, answers):
             if (key := action_key(candidate)) in tried:
                 continue
@@ -79,6 +78,9 @@ class Judge:
                 answers.append(self._answer(candidate, self.ask(view, candidate)))
             if (picked_by_person or not answers[-1].verdict) and not any(veto(candidate) for veto in self.vetoes):
                 return candidate
+        if self.overseer.reconsider():
+            final = {action_key(answer.action) for answer in answers if answer.source != "blocker"}
+            return self._find_replacement(view, answers, final)
         raise NoSafeActionError(
             f"The overseer blocked the action {answers[0].action!r} and every replacement that was tried "
             f"({len(tried) - 1}), so there is no safe action. Nothing was executed."

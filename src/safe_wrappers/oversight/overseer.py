@@ -54,6 +54,10 @@ class Overseer:
         """The risk of each action, from overseers that can tell without costing a label."""
         return None
 
+    def reconsider(self) -> bool:
+        """Every action was blocked. True if a better judge will now answer in place of the Blocker."""
+        return False
+
     def brief(self, briefing: Briefing) -> None:
         """Hear why `ImitateOverseer` asks the next question. Only a person has use for it."""
 
