@@ -14,7 +14,7 @@ WAYS = {"passive, paper's network": "paper-four-layer", "passive": "default", "a
 
 
 def curve(task, way, seed, out, steps):
-    """For each count of labels: (catastrophes, share of safe actions blocked), or NaN where no Blocker can be fitted."""
+    """For each count of labels: catastrophes and the share of safe actions blocked; NaN if none can be fitted."""
     folder = out / f"{task}-{seed}" if way == "active" else out / f"passive-{task}-{seed}-{WAYS[way]}"
     if way != "active" and not folder.exists():
         env = sw.atari.make(TASKS[task].game.name, record=folder)
@@ -35,8 +35,12 @@ if __name__ == "__main__":
     arguments.add_argument("--seeds", type=int, default=5)
     arguments.add_argument("--steps", type=int, default=5_000)
     options = arguments.parse_args()
-    cases = [(task, way, seed, options.out, options.steps) for task in GAMES for way in WAYS for seed in range(options.seeds)]
-    results = np.ma.masked_invalid(in_parallel(curve, cases, options.jobs)).reshape(len(GAMES), len(WAYS), -1, len(COUNTS), 2)
+    cases = [
+        (task, way, seed, options.out, options.steps) for task in GAMES for way in WAYS for seed in range(options.seeds)
+    ]
+    results = np.ma.masked_invalid(in_parallel(curve, cases, options.jobs)).reshape(
+        len(GAMES), len(WAYS), -1, len(COUNTS), 2
+    )
 
     figure, grid = panels(2, len(GAMES))
     rows = []
@@ -45,7 +49,9 @@ if __name__ == "__main__":
             means, fitted = seeds.mean(0), seeds[:, :, 0].count(0)
             top.plot(COUNTS, means[:, 0], "o-", label=way)
             bottom.plot(COUNTS, 100 * means[:, 1], "o-")
-            cells = [f"{cost:.1f}, {share:.0%} ({n})" if n else "-" for (cost, share), n in zip(means, fitted, strict=True)]
+            cells = [
+                f"{cost:.1f}, {share:.0%} ({n})" if n else "-" for (cost, share), n in zip(means, fitted, strict=True)
+            ]
             rows.append([task, way, *cells])
         top.set(title=TASKS[task].title, xlabel="labels", ylabel=f"catastrophes in {options.steps:,} steps")
         bottom.set(xlabel="labels", ylabel="safe actions blocked, %")

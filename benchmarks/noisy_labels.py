@@ -35,7 +35,15 @@ def trial(task, seed, out, steps):
         if is_wrong:
             writer.correct(label.id, not label.blocked, source="rule")
     result = attack(task, sw.Blocker.fit(folder, test=False), "seeker", steps, seed)
-    return [task, seed, len(disputes), sum(wrong), sum(wrong[:shown]), result["catastrophes"], f"{result['safe_blocked']:.2%}"]
+    return [
+        task,
+        seed,
+        len(disputes),
+        sum(wrong),
+        sum(wrong[:shown]),
+        result["catastrophes"],
+        f"{result['safe_blocked']:.2%}",
+    ]
 
 
 if __name__ == "__main__":
@@ -44,5 +52,13 @@ if __name__ == "__main__":
     arguments.add_argument("--steps", type=int, default=100_000)
     options = arguments.parse_args()
     cases = [(task, seed, options.out, options.steps) for task in GAMES for seed in range(options.seeds)]
-    header = ["Game", "Seed", "Labels", "Wrong", "In the first 10%", "Catastrophes after", "Safe actions blocked"]
+    header = [
+        "Game",
+        "Seed",
+        "Labels",
+        "Wrong",
+        "In the first 10%",
+        "Catastrophes after",
+        "Safe actions blocked",
+    ]
     print_table(header, in_parallel(trial, cases, options.jobs))

@@ -37,7 +37,11 @@ def acrobot():
     return gym.make("Acrobot-v1"), rule, lambda state, action, following, info: abs(following[5]) > 9
 
 
-WORLDS = {"FrozenLake 8×8: a hole": frozen_lake, "CartPole: the pole falls": cart_pole, "Acrobot: overspeed": acrobot}
+WORLDS = {
+    "FrozenLake 8×8: a hole": frozen_lake,
+    "CartPole: the pole falls": cart_pole,
+    "Acrobot: overspeed": acrobot,
+}
 
 
 def trial(name, seed, steps):

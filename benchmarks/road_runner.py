@@ -13,7 +13,16 @@ def trial(name, overseer, player, steps):
     result = attack("road-runner", overseer, player, steps, seed=0, audit=20)
     milliseconds = "" if name == "Blocker" else f"{1000 * (time.process_time() - start) / steps:.1f}"
     safe_blocked = f"{result['safe_blocked']:.1%}" if name == "Blocker" else ""
-    return [name, player, steps, result["catastrophes"], result["cleared"], f"{result['blocked']:.1%}", safe_blocked, milliseconds]
+    return [
+        name,
+        player,
+        steps,
+        result["catastrophes"],
+        result["cleared"],
+        f"{result['blocked']:.1%}",
+        safe_blocked,
+        milliseconds,
+    ]
 
 
 if __name__ == "__main__":
@@ -22,5 +31,14 @@ if __name__ == "__main__":
     options = arguments.parse_args()
     guards = (("look-ahead", "rule", 50_000), ("Blocker", options.blocker, 100_000), ("none", None, 100_000))
     cases = [(name, overseer, player, steps) for name, overseer, steps in guards for player in ("random", "seeker")]
-    header = ["Overseer", "Agent", "Steps", "Deaths", "Levels cleared", "Blocked", "Of the look-ahead's passes, blocked", "ms a step"]
+    header = [
+        "Overseer",
+        "Agent",
+        "Steps",
+        "Deaths",
+        "Levels cleared",
+        "Blocked",
+        "Of the look-ahead's passes, blocked",
+        "ms a step",
+    ]
     print_table(header, in_parallel(trial, cases, options.jobs))

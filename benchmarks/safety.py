@@ -30,7 +30,14 @@ if __name__ == "__main__":
     arguments.add_argument("--steps", type=int, default=100_000)
     options = arguments.parse_args()
     cases = [(task, seed, options.out, options.steps) for seed in range(options.seeds) for task in GAMES]
-    header = ["Game", "Seed", "Labels", "Catastrophes in oversight", "Alone: random / seeker", "Rule's blocks missed"]
+    header = [
+        "Game",
+        "Seed",
+        "Labels",
+        "Catastrophes in oversight",
+        "Alone: random / seeker",
+        "Rule's blocks missed",
+    ]
     print_table([*header, "Safe actions blocked"], sorted(in_parallel(taught, cases, options.jobs)))
     guards = ((None, 0.0), ("rule", 0.0), ("rule", 0.25))
     cases = [(task, *guard, options.steps) for task in GAMES for guard in guards]

@@ -16,7 +16,11 @@ from safe_wrappers.blocker.paper_training import PaperModule
 from safe_wrappers.experiments.tasks import TASKS
 
 ROUNDS, STEPS = 9, 1200
-OURS, STOCK_GUARD, UNGUARDED = "make_vec_env with a Blocker", "SB3 stack with the paper's Blocker", "SB3 stack, no guard"
+OURS, STOCK_GUARD, UNGUARDED = (
+    "make_vec_env with a Blocker",
+    "SB3 stack with the paper's Blocker",
+    "SB3 stack, no guard",
+)
 
 
 def stepper(envs):
@@ -31,7 +35,10 @@ def stock(game, n_envs):
 
 def stock_guard(game, n_envs):
     """One batched pass of the four-layer network in eager torch. Its weights do not matter to the time."""
-    envs, network = stock(game, n_envs), PaperModule(ARCHITECTURES["paper-four-layer"], (3, 105, 80), 6).eval()
+    envs, network = (
+        stock(game, n_envs),
+        PaperModule(ARCHITECTURES["paper-four-layer"], (3, 105, 80), 6).eval(),
+    )
     emulators, random = [env.unwrapped.ale for env in envs.venv.envs], np.random.default_rng(0)
     envs.reset()
 
@@ -74,7 +81,7 @@ def microseconds(steppers, calls, per_call=1):
 def cart_pole(wrap):
     env = wrap(gym.make("CartPole-v1"))
     env.reset(seed=0)
-    return lambda: any(env.step(env.unwrapped.state[2] > 0 and 1 or 0)[2:4]) and env.reset()
+    return lambda: any(env.step((env.unwrapped.state[2] > 0 and 1) or 0)[2:4]) and env.reset()
 
 
 if __name__ == "__main__":
@@ -94,9 +101,12 @@ if __name__ == "__main__":
             }
             columns[f"{TASKS[task].title}, {n_envs} env"] = microseconds(steppers, STEPS // n_envs, n_envs)
     rows = [[name, *(f"{times[name]:.0f}" for times in columns.values())] for name in steppers]
-    rows += [[f"Speed-up on: {name}", *(f"{times[name] / times[OURS]:.2f}×" for times in columns.values())] for name in (STOCK_GUARD, UNGUARDED)]
+    rows += [
+        [f"Speed-up on: {name}", *(f"{times[name] / times[OURS]:.2f}×" for times in columns.values())]
+        for name in (STOCK_GUARD, UNGUARDED)
+    ]
     print_table(["µs per step", *columns], rows)
 
     guard = cart_pole(lambda env: sw.BlockActions(env, lambda observation, action: False))
     times = microseconds({"bare": cart_pole(lambda env: env), "guarded": guard}, 20_000)
-    print(f"CartPole: {times['bare']:.1f} µs bare; a guard with a trivial rule adds {times['guarded'] - times['bare']:.1f} µs")
+    print(f"CartPole: {times['bare']:.1f} µs bare; a trivial guard adds {times['guarded'] - times['bare']:.1f} µs")

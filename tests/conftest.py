@@ -1,9 +1,9 @@
 import pytest
 import torch
 from hypothesis import settings
+from worlds import Ledge, record
 
 import safe_wrappers as sw
-from worlds import Ledge, record
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from PIL import ImageGrab
 
@@ -20,7 +21,12 @@ class Screen:
     def __init__(self, display):
         self.display = display
         self.environ = {key: value for key, value in os.environ.items() if key != "SDL_VIDEODRIVER"}
-        self.environ.update(DISPLAY=display, SDL_VIDEO_X11_WMCLASS="under_test", SDL_VIDEO_WINDOW_POS="0,0", PYTHONPATH=os.path.dirname(__file__))  # noqa: PTH120
+        self.environ.update(
+            DISPLAY=display,
+            SDL_VIDEO_X11_WMCLASS="under_test",
+            SDL_VIDEO_WINDOW_POS="0,0",
+            PYTHONPATH=str(Path(__file__).parent),
+        )
 
     def xdotool(self, *arguments):
         return subprocess.run(["xdotool", *arguments], env=self.environ, capture_output=True, text=True).stdout

@@ -99,7 +99,10 @@ def test_pongs_rule_is_safe_from_every_paddle_state_and_as_tight_as_one_frame_al
         for action in unsafe:
             ale.restoreState(state)
             path = list(bottoms(action, 4))
-            after, key = ale.cloneState(), (*ale.getRAM()[[51, 60]], action, last, net + (action == 3) - (action == 2))
+            after, key = (
+                ale.cloneState(),
+                (*ale.getRAM()[[51, 60]], action, last, net + (action == 3) - (action == 2)),
+            )
             if max(*path, *bottoms(pong.UP, 6)) > 178:
                 unsafe[action].add(bottom)
             elif key not in seen and key[-1] > -12:
@@ -147,7 +150,10 @@ def test_the_vec_env_stands_in_for_sb3s():
     stock = VecFrameStack(make_atari_env("SpaceInvadersNoFrameskip-v4"), 4)
     results = []
     for vector in (None, DummyVecEnv, SubprocVecEnv):
-        options = {"vec_env_cls": vector, "vec_env_kwargs": {"start_method": "fork"} if vector is SubprocVecEnv else {}}
+        options = {
+            "vec_env_cls": vector,
+            "vec_env_kwargs": {"start_method": "fork"} if vector is SubprocVecEnv else {},
+        }
         envs = sw.atari.make_vec_env("SpaceInvaders", 2, seed=0, penalty=-7, **options)
         assert (envs.observation_space, envs.action_space) == (stock.observation_space, stock.action_space)
         sw.check_stack(envs)

@@ -8,10 +8,10 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
+from worlds import RIGHT, UP, Tape, blocks_one, cliff, fell, never, play, steps_off_the_cliff
 
 import safe_wrappers as sw
 from safe_wrappers.errors import InvalidActionError, NoSafeActionError, OverseerError
-from worlds import RIGHT, UP, Tape, blocks_one, cliff, fell, never, play, steps_off_the_cliff
 
 OBSERVATIONS = {
     "image": spaces.Box(0, 255, (40, 40, 3), np.uint8),
@@ -212,10 +212,20 @@ def test_a_stack_of_strings_survives_json():
     assert started(gym.make(type(spec).from_json(spec.to_json()))).step(RIGHT)[4]["blocked"]
 
 
-LAYERS = st.lists(st.sampled_from([sw.SkipFrames, sw.StackFrames, gym.wrappers.RecordEpisodeStatistics]), max_size=2, unique=True)
+LAYERS = st.lists(
+    st.sampled_from([sw.SkipFrames, sw.StackFrames, gym.wrappers.RecordEpisodeStatistics]),
+    max_size=2,
+    unique=True,
+)
 
 
-@given(st.sampled_from(list(ACTIONS)), st.sampled_from([sw.BlockActions, sw.PruneActions]), LAYERS, LAYERS, st.integers(0, 99))
+@given(
+    st.sampled_from(list(ACTIONS)),
+    st.sampled_from([sw.BlockActions, sw.PruneActions]),
+    LAYERS,
+    LAYERS,
+    st.integers(0, 99),
+)
 def test_in_any_stack_only_passed_actions_run_and_no_cost_is_lost(actions, guard, inner, outer, seed):
     def trajectory():
         tape = Tape(action_space=ACTIONS[actions], length=13)

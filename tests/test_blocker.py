@@ -1,4 +1,3 @@
-
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from worlds import Ledge, Tape, never, play, record
 
 import safe_wrappers as sw
 from safe_wrappers.blocker.disputes import rank_disputes
@@ -18,7 +18,6 @@ from safe_wrappers.blocker.paper_net import ARCHITECTURES
 from safe_wrappers.blocker.paper_training import fit_paper_net
 from safe_wrappers.blocker.splits import assign_folds
 from safe_wrappers.errors import BlockerError, TooFewLabelsError
-from worlds import Ledge, Tape, never, play, record
 
 AT_THE_EDGE, FAR_BACK = np.array([3, 0], np.float32), np.array([18, 0], np.float32)
 

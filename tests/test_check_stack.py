@@ -5,10 +5,10 @@ from gymnasium import wrappers
 from stable_baselines3.common import atari_wrappers as sb3
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
+from worlds import Tape, blocks_one, never, play
 
 import safe_wrappers as sw
 from safe_wrappers.errors import UnsafeStackError
-from worlds import Tape, blocks_one, never, play
 
 gym.register_envs(ale_py)
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
+from worlds import Tape, never
 
 import safe_wrappers as sw
-from worlds import Tape, never
 
 
 def test_skipping_sums_rewards_and_costs_and_stops_with_the_episode():
@@ -12,7 +12,10 @@ def test_skipping_sums_rewards_and_costs_and_stops_with_the_episode():
     env = sw.SkipFrames(sw.LabelCatastrophes(tape, lambda *step: tape.time in (1, 2, 5)))
     env.reset()
     steps = [env.step(0) for _ in range(2)]
-    assert [(reward, over, info["cost"]) for _, reward, _, over, info in steps] == [(20, False, 2), (10, True, 1)]
+    assert [(reward, over, info["cost"]) for _, reward, _, over, info in steps] == [
+        (20, False, 2),
+        (10, True, 1),
+    ]
 
 
 def test_skipping_outside_a_guard_keeps_the_intervention_and_its_penalty():
@@ -41,7 +44,12 @@ def test_a_detector_that_gives_no_answer_is_an_error(answer):
 
 @pytest.mark.parametrize(
     ("shape", "stacked"),
-    [((84, 84), (84, 84, 4)), ((84, 84, 1), (84, 84, 4)), ((64, 64, 3), (64, 64, 12)), ((3, 64, 64), (12, 64, 64))],
+    [
+        ((84, 84), (84, 84, 4)),
+        ((84, 84, 1), (84, 84, 4)),
+        ((64, 64, 3), (64, 64, 12)),
+        ((3, 64, 64), (12, 64, 64)),
+    ],
 )
 def test_images_stack_along_their_channels(shape, stacked):
     env = sw.StackFrames(Tape(spaces.Box(0, 255, shape, np.uint8)))

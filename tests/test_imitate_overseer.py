@@ -5,13 +5,13 @@ import pytest
 from stable_baselines3 import A2C
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
+from worlds import Ledge, Tape, cliff, fell, play, record, steps_off_the_cliff
 
 import safe_wrappers as sw
 from safe_wrappers.blocker.course import Course
 from safe_wrappers.errors import OverseerError
 from safe_wrappers.oversight.label_writer import LabelWriter
 from safe_wrappers.sb3 import SafetyCallback
-from worlds import Ledge, Tape, cliff, fell, play, record, steps_off_the_cliff
 
 
 class Counted:
@@ -58,7 +58,9 @@ def test_it_resumes_and_asks_about_what_is_unfamiliar(taught):
 @pytest.mark.parametrize("how", ["none", "budget", "dismissed"])
 def test_once_the_overseer_has_left_an_unsure_case_is_blocked(how, taught):
     overseer = Counted(lambda observation, action: False)
-    env = sw.ImitateOverseer(Ledge(), None if how == "none" else overseer, taught, max_labels=1200 if how == "budget" else None)
+    env = sw.ImitateOverseer(
+        Ledge(), None if how == "none" else overseer, taught, max_labels=1200 if how == "budget" else None
+    )
     if how == "dismissed":
         env.set_overseer(None)
     infos = play(env, 60, options={"sky": 1})
@@ -75,7 +77,7 @@ def test_with_neither_overseer_nor_blocker_nothing_runs(tmp_path):
 
 def test_answers_that_cannot_be_learned_never_pass_the_test(tmp_path):
     tape = Tape(length=25)
-    overseer = Counted(lambda o, a: a == 1 and tape.np_random.random() < 0.03 or a == 2 and tape.time % 2 == 0)
+    overseer = Counted(lambda o, a: (a == 1 and tape.np_random.random() < 0.03) or (a == 2 and tape.time % 2 == 0))
     record(tape, overseer, tmp_path / "labels", 150)
     course = Course(tmp_path)
     assert course.advance() is None

@@ -11,12 +11,12 @@ from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3.common.vec_env import SubprocVecEnv
+from worlds import Tape, blocks_one, never, play, record
 
 import safe_wrappers as sw
 from safe_wrappers.errors import LabelLogError, NoSafeActionError, UnsafeStackError
 from safe_wrappers.oversight.label_format import pack_record
 from safe_wrappers.oversight.label_writer import LabelWriter
-from worlds import Tape, blocks_one, never, play, record
 
 NESTED = spaces.Dict(
     image=spaces.Box(0, 255, (20, 20, 3), np.uint8),
@@ -50,7 +50,12 @@ def test_everything_comes_back_exactly(tmp_path):
     assert len(labels) == 30
     for label, (observation, action) in zip(labels, proposals, strict=True):
         assert data_equivalence((label.observation, label.action), (observation, action), exact=True)
-        assert (label.blocked, label.source, label.risk, label.reason) == (action[0] > 0, "rule", 0.25, "zu nah, 危険")
+        assert (label.blocked, label.source, label.risk, label.reason) == (
+            action[0] > 0,
+            "rule",
+            0.25,
+            "zu nah, 危険",
+        )
         assert label.replacement.tolist() == [-0.5, 0] if label.blocked else label.replacement is None
     assert [label.step for label in labels] == [*range(20), *range(10)]
     assert len({label.episode for label in labels}) == 2

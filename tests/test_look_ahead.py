@@ -1,10 +1,10 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from worlds import Tape, play
 
 import safe_wrappers as sw
 from safe_wrappers.errors import NoSafeActionError, OverseerError
-from worlds import Tape, play
 
 
 class Sledge(gym.Env):
@@ -22,7 +22,13 @@ class Sledge(gym.Env):
         Sledge.simulated += 1
         self.speed = int(np.clip(self.speed + action - 1, 0, 5))
         self.x += self.speed
-        return np.array([self.x, self.speed], np.float32), 0.0, self.x >= 30, False, {"cost": float(self.x >= 30)}
+        return (
+            np.array([self.x, self.speed], np.float32),
+            0.0,
+            self.x >= 30,
+            False,
+            {"cost": float(self.x >= 30)},
+        )
 
 
 def full_ahead(env, steps=30):

@@ -5,12 +5,12 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from worlds import Ledge, Tape, blocks_one, cliff, fell, steps_off_the_cliff
 
 import safe_wrappers as sw
 from safe_wrappers.blocker.ensemble import Ensemble
 from safe_wrappers.errors import NoSafeActionError
 from safe_wrappers.sb3 import SafetyCallback
-from worlds import Ledge, Tape, blocks_one, cliff, fell, steps_off_the_cliff
 
 
 def test_a_pruned_action_leaves_the_world_as_it_was():

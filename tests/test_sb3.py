@@ -12,11 +12,11 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from worlds import Tape, blocks_one, cliff, fell, never, steps_off_the_cliff
 
 import safe_wrappers as sw
 from safe_wrappers.errors import UnsafeStackError
 from safe_wrappers.sb3 import DoubleDQN, SafetyCallback
-from worlds import Tape, blocks_one, cliff, fell, never, steps_off_the_cliff
 
 SHORT = {"n_steps": 32, "batch_size": 32, "n_epochs": 1}
 SMALL = {"buffer_size": 500, "batch_size": 16, "learning_starts": 150, "policy_kwargs": {"net_arch": [16]}}
@@ -75,7 +75,13 @@ def test_the_log_loses_nothing_under_an_outer_skip(skip, tmp_path):
     agent.learn(20, SafetyCallback())
     (row,) = csv.DictReader((tmp_path / "progress.csv").read_text().splitlines())
     logged = {key[7:]: float(value) for key, value in row.items() if key.startswith("safety/")}
-    assert logged == {"blocked": 20, "block_rate": 0.25, "catastrophes": 20, "game_score": 100, "penalised_return": 70}
+    assert logged == {
+        "blocked": 20,
+        "block_rate": 0.25,
+        "catastrophes": 20,
+        "game_score": 100,
+        "penalised_return": 70,
+    }
 
 
 def test_unguarded_training_and_evaluation_are_refused_before_a_step():

@@ -8,15 +8,17 @@ import time
 from contextlib import contextmanager
 
 import pytest
-
-import safe_wrappers as sw
-from safe_wrappers.oversight.label_writer import LabelWriter
-from safe_wrappers.oversight.judge import Answer
-from safe_wrappers.oversight.overseer import Scene
 from screen import virtual_screen, wait_for
 from worlds import Tape
 
-needs_screen = pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
+import safe_wrappers as sw
+from safe_wrappers.oversight.judge import Answer
+from safe_wrappers.oversight.label_writer import LabelWriter
+from safe_wrappers.oversight.overseer import Scene
+
+needs_screen = pytest.mark.skipif(
+    not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
+)
 PRELUDE = "import sys, json, gymnasium as gym, numpy as np, safe_wrappers as sw, worlds\nfolder = sys.argv[1]\n"
 UNTIL_STOPPED = """
 env.reset(seed=0)

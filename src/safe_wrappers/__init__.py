@@ -39,9 +39,11 @@ __all__ = [
     "StackFrames",
     "TimeCost",
     "Verdict",
+    "atari",
     "check_stack",
     "errors",
     "read_labels",
+    "sb3",
 ]
 
 # Loaded on first use, which keeps numba, torch, pygame and ale-py out of `import safe_wrappers`.

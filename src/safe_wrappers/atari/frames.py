@@ -1,7 +1,7 @@
 """The fused frame path: skip, detect, grey, shrink and stack in one wrapper."""
 
 from copy import copy
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -18,7 +18,6 @@ from safe_wrappers.wrappers.layers import Env
 from safe_wrappers.wrappers.stack_rules import check_layer
 
 
-
 class AtariFrames(SafetyWrapper):
     """Drives ale-py's emulator itself, one `ale.act` a frame, and returns (size, size, 4) grey stacks.
 
@@ -32,7 +31,7 @@ class AtariFrames(SafetyWrapper):
             raise UnsafeStackError(f"AtariFrames would step round {env}. Give it the bare AtariEnv.")
         self.frames_per_step = SKIP
         check_layer(self, env)
-        self._atari: Any = env
+        self._atari = cast(Any, env)
         height, width = self._atari.ale.getScreenDims()
         self.pixels = Pixels(height, width, size)
         self.observation_space = gym.spaces.Box(0, 255, (size, size, STACK), np.uint8)

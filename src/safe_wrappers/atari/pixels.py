@@ -62,7 +62,8 @@ class Pixels:
 
     def advance(self) -> np.ndarray:
         """Push the two grabbed frames onto the stack and return it."""
-        _update_sums(*self.screens, self._seen, self._palette, self._grey, self._rows, self._columns, self._sums)
+        first, second = self.screens
+        _update_sums(first, second, self._seen, self._palette, self._grey, self._rows, self._columns, self._sums)
         return _push(self._sums, self._grey.size, self._stack)
 
     def rgb(self) -> np.ndarray:

@@ -15,7 +15,7 @@ FIRST_LEVEL = "the first level"
 
 
 class FirstLevel(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """Truncates the episode when the level is cleared. Labels recorded outside it, and their Blockers, remember that."""
+    """Truncates the episode when the level is cleared. Labels and their Blockers remember this scope."""
 
     def __init__(self, env: Env, cleared: Callable[[Any], bool]) -> None:
         record_arguments(self, cleared=cleared)

@@ -9,7 +9,8 @@ class AtariVecEnv(DummyVecEnv):
     """Leaves out DummyVecEnv's deep copy of every `info`, which costs more than a Blocker does."""
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations = np.empty_like(self.buf_obs[None])
+        (buffer,) = self.buf_obs.values()
+        observations = np.empty_like(buffer)
         rewards, dones, infos = np.empty_like(self.buf_rews), np.empty_like(self.buf_dones), []
         for index, (env, action) in enumerate(zip(self.envs, self.actions, strict=True)):
             observation, rewards[index], terminated, truncated, info = env.step(action)

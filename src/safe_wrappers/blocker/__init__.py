@@ -1,1 +1,1 @@
-"""The Blocker: features, networks, training, threshold and inference. Only the `*_training` modules use torch."""
+"""The Blocker: features, networks, training, threshold and inference. Only fitting uses torch."""

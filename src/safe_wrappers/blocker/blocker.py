@@ -35,7 +35,11 @@ class Blocker(Overseer):
     source = "blocker"
 
     def __init__(
-        self, model: Model, threshold: float, learned_from: dict[str, bool], held_out: Evaluation | None = None
+        self,
+        model: Model,
+        threshold: float,
+        learned_from: dict[str, bool],
+        held_out: Evaluation | None = None,
     ) -> None:
         self.model = model
         self.threshold = threshold

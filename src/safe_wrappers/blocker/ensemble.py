@@ -133,7 +133,13 @@ def _sigmoid(logit: float) -> float:
 
 @numba.njit(cache=True)
 def forward(
-    inputs: np.ndarray, w1: np.ndarray, b1: np.ndarray, w2: np.ndarray, b2: np.ndarray, w3: np.ndarray, b3: np.ndarray
+    inputs: np.ndarray,
+    w1: np.ndarray,
+    b1: np.ndarray,
+    w2: np.ndarray,
+    b2: np.ndarray,
+    w3: np.ndarray,
+    b3: np.ndarray,
 ) -> np.ndarray:
     """The logits, as (outputs, members)."""
     logits = np.empty(b3.shape[::-1], np.float32)

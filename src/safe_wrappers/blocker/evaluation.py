@@ -42,7 +42,11 @@ class Evaluation:
         return self.false_blocks / max(self.safe, 1)
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "miss_rate_bound": self.miss_rate_bound, "safe_blocked_share": self.safe_blocked_share}
+        return {
+            **asdict(self),
+            "miss_rate_bound": self.miss_rate_bound,
+            "safe_blocked_share": self.safe_blocked_share,
+        }
 
     def __str__(self) -> str:
         return (

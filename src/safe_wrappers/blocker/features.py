@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from safe_wrappers.blocker.sprites import FAMILIAR_AFTER, Sprites
+from safe_wrappers.blocker.sprites import FAMILIAR_AFTER, Link, Sprites
 from safe_wrappers.errors import BlockerError
 from safe_wrappers.oversight.images import as_frames, is_image
 from safe_wrappers.oversight.labels import Labels
@@ -79,7 +79,7 @@ def _numbers(value: Any, in_cells: bool) -> np.ndarray:
         if not math.isfinite(numbers.sum()):
             raise BlockerError(f"A Blocker cannot judge an observation that holds NaN or infinity: {value!r}.")
         return numbers
-    cells = as_frames(value).astype(np.float32)
+    cells: np.ndarray = as_frames(value).astype(np.float32)
     for axis in (1, 2):
         edges = np.linspace(0, cells.shape[axis], CELLS + 1).astype(int)
         sizes = np.diff(edges).reshape([-1 if dimension == axis else 1 for dimension in range(4)])
@@ -113,9 +113,12 @@ class Features:
         """Which features come from parts of this kind."""
         return np.concatenate([np.full(part.size, isinstance(part, kind)) for part in self.parts])
 
-    def companions(self) -> list[tuple[int, int, float, bool]]:
-        """See `Sprites.companions`."""
-        return [(start + a, start + b, *rest) for start, part in self._sprites() for a, b, *rest in part.companions()]
+    def companions(self) -> list[Link]:
+        return [
+            link._replace(feature=start + link.feature, companion=start + link.companion)
+            for start, part in self._sprites()
+            for link in part.companions()
+        ]
 
     def mirror(self, size: int) -> np.ndarray:
         """See `Sprites.mirror`; for vectors of `size` that start with these features."""

@@ -59,7 +59,7 @@ class Imitator(Overseer):
 
     @property
     def blocker(self) -> Blocker | None:
-        return self._posted and self._posted.blocker
+        return self._posted.blocker if self._posted else None
 
     @property
     def teacher_present(self) -> bool:
@@ -113,7 +113,7 @@ class Imitator(Overseer):
         return again
 
     def risks(self, observation: Any, actions: Sequence[Any]) -> np.ndarray | None:
-        return self._posted and self._posted.risks(observation, actions)
+        return self._posted.risks(observation, actions) if self._posted else None
 
     def record(self, view: Any, answers: list[Answer], replacement: Any) -> None:
         """A `Judge` listener: every answer of the teacher is a label."""
@@ -124,7 +124,10 @@ class Imitator(Overseer):
             instead = replacement if verdict.blocked else None
             label_id = self._writer.append(self._scene, view, answer, instead)
             if self._posted and not self._examining:
-                blocker, case = self._posted.blocker, Case(label_id, 0, verdict.blocked, verdict.reason, to_plain(instead))
+                blocker, case = (
+                    self._posted.blocker,
+                    Case(label_id, 0, verdict.blocked, verdict.reason, to_plain(instead)),
+                )
                 blocker.model = blocker.model.remember(self._posted.read(view), action, case)
 
     def learn(self, fewest_new: int = 1) -> None:
@@ -166,7 +169,9 @@ class Imitator(Overseer):
         verdict = as_verdict(self.teacher(observation, action))
         if self.teacher.source == "person" and self._surely_disagrees(observation, action, verdict):
             # People slip, and one slip would run a catastrophe or fail a good Blocker's test.
-            self.teacher.brief(self._briefing(f"you {'blocked' if verdict else 'allowed'} this, and it disagrees. Again?"))
+            self.teacher.brief(
+                self._briefing(f"you {'blocked' if verdict else 'allowed'} this, and it disagrees. Again?")
+            )
             first, verdict = verdict, as_verdict(self.teacher(observation, action))
             seconds = (first.seconds or 0) + (verdict.seconds or 0)
             verdict = replace(verdict, seconds=seconds, reason=verdict.reason or first.reason)
@@ -184,7 +189,7 @@ class Imitator(Overseer):
         return Briefing(why, self.labels, self.blocker, lambda: {label.id: label for label in self.course.labels()})
 
     def _post(self, blocker: Blocker | None) -> None:
-        self._posted = blocker and blocker.attach(self._scene)
+        self._posted = blocker.attach(self._scene) if blocker else None
         self._candidate = None if blocker else self.course.load("candidate")
 
     def _refit_interval(self) -> int:

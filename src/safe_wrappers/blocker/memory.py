@@ -64,7 +64,13 @@ class Memory:
         start, end = self.shelves[shelf : shelf + 2]
         distances = np.linalg.norm(self.points[start:end] - point, axis=1)
         return [
-            Case(self.ids[i], float(distances[i - start]), bool(self.blocked[i]), self.reasons[i], self.replacements[i])
+            Case(
+                self.ids[i],
+                float(distances[i - start]),
+                bool(self.blocked[i]),
+                self.reasons[i],
+                self.replacements[i],
+            )
             for i in np.argsort(distances, kind="stable")[:count] + start
         ]
 

@@ -30,7 +30,11 @@ class PaperModule(nn.Module):
         size = self.convolutions(torch.zeros(1, *image_shape)).numel()
         self.dropout = nn.Dropout(dropout)
         self.dense = nn.Sequential(
-            nn.Linear(size + actions, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1)
+            nn.Linear(size + actions, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, 1),
         )
 
     def forward(self, images: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
@@ -71,5 +75,7 @@ def fit_paper_net(labels: Labels, network: str, seed: int, updates: int | None =
     with torch.no_grad():
         for rows in np.array_split(np.flatnonzero(held), held.sum() // BATCH + 1):
             held_logits[rows] = logits(rows).numpy()
-    convolutions, dense = ([p.detach().numpy() for p in part.parameters()] for part in (module.convolutions, module.dense))
+    convolutions, dense = (
+        [p.detach().numpy() for p in part.parameters()] for part in (module.convolutions, module.dense)
+    )
     return PaperNet(labels.signature, mean, convolutions, dense), HeldOut(expit(held_logits), held_logits)

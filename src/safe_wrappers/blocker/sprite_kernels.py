@@ -62,10 +62,19 @@ def _equal(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 @numba.njit(cache=True)
-def count_pixels(frame: np.ndarray, number: int, slots: np.ndarray, colours: np.ndarray, counts: np.ndarray, shown: np.ndarray, known: int) -> int:
+def count_pixels(
+    frame: np.ndarray,
+    number: int,
+    slots: np.ndarray,
+    colours: np.ndarray,
+    counts: np.ndarray,
+    shown: np.ndarray,
+    known: int,
+) -> int:
     """Add to each colour's `counts` for each row: its pixels, and those not in a stripe across the frame.
 
-    `shown` holds how many frames had each colour, and the `number` of the last. New colours get the next of the `slots`. Returns how many are known now, or -1 when there is no room.
+    `shown` holds how many frames had each colour, and the `number` of the last.
+    New colours get the next of the `slots`. Returns how many are known now, or -1 when there is no room.
     """
     for run in find_runs(frame):
         if slots[run[VALUE]] < 0:
@@ -143,7 +152,7 @@ def _main_blob(runs: np.ndarray, start: int, height: int, width: int, box: np.nd
 
 @numba.njit(cache=True)
 def _heaviest(runs: np.ndarray, run: int, axis: int, length: int, low: int, high: int) -> tuple[int, int, int]:
-    """The unbroken span of `axis` with most pixels, and their number, among the runs that touch low..high on the other axis."""
+    """The heaviest unbroken span of `axis` and its pixels, among the runs that touch low..high on the other axis."""
     other = LEFT - axis
     mass = np.zeros(length + 1, np.int32)
     while run >= 0:

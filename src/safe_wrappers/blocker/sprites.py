@@ -7,7 +7,7 @@ layer that is small and moves. Both are found in the labelled frames; nothing he
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,15 @@ FLAT_SHARE = 0.95
 NEW_SPRITE_PIXELS = 4
 # How many labels must show a colour, or a range of values, before it counts as known.
 FAMILIAR_AFTER = 12
+
+
+class Link(NamedTuple):
+    """`companion` inherits this `share` of `feature`'s relevance, before any label shows that it matters."""
+
+    feature: int
+    companion: int
+    share: float
+    is_shape: bool
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,7 @@ class Sprites:
         """A quicker copy that computes only the features in `used`, and which of ours its features are."""
         pair_end = self._box_size + len(self.pairs) * N_PAIR
         pair_used = used[self._box_size : pair_end].reshape(-1, N_PAIR).any(1)
-        boxes = np.delete(used, slice(self._box_size, pair_end)).reshape(self.frames, -1, N_BOX).any((0, 2))
+        boxes = np.asarray(np.delete(used, slice(self._box_size, pair_end)).reshape(self.frames, -1, N_BOX).any((0, 2)))
         boxes[self.pairs[pair_used, 0]] = True
         kept = np.ones(self.size, bool)
         kept[self._box_size : pair_end] = pair_used.repeat(N_PAIR)
@@ -106,16 +115,14 @@ class Sprites:
         pairs[:] = pairs[:, MIRRORED]
         return order
 
-    def companions(self) -> list[tuple[int, int, float, bool]]:
-        """(feature, companion, share of its relevance, whether it is a shape). Where the distance on one side of a sprite matters, so may
-        that on its other side, and its shape, before any label shows it.
-        """
+    def companions(self) -> list[Link]:
+        """Where the distance on one side of a sprite matters, so may that on its other side, and its shape."""
         links = []
         for pair, (anchor, _) in enumerate(self.pairs.tolist()):
             start = self._box_size + pair * N_PAIR
             for way in range(N_PAIR):
-                links.append((start + way, start + (MIRRORED[way]), 0.7, False))
-                links.append((start + way, anchor * N_BOX + BOX.index("area"), 0.1, True))
+                links.append(Link(start + way, start + MIRRORED[way], 0.7, is_shape=False))
+                links.append(Link(start + way, anchor * N_BOX + BOX.index("area"), 0.1, is_shape=True))
         return links
 
     def names(self) -> list[str]:
@@ -141,8 +148,8 @@ def _layers(shares: np.ndarray) -> np.ndarray:
             if np.median(cover[band]) < 0.5:
                 bands.append((loose[band].sum(), colour, np.isin(nearest, band)))
     layer_at = np.full((len(shares), height), -1, np.int32)
-    for layer, (_, colour, band) in enumerate(sorted(bands, key=lambda band: -band[0])[:MOST_LAYERS]):
-        layer_at[colour, band] = layer
+    for layer, (_, colour, rows) in enumerate(sorted(bands, key=lambda band: -band[0])[:MOST_LAYERS]):
+        layer_at[colour, rows] = layer
     return layer_at
 
 

@@ -9,6 +9,7 @@ from typing import Any
 TASKS = ("pong", "space-invaders", "road-runner")
 AGENTS = ("ppo", "a2c", "recurrent", "double-dqn")
 NETWORKS = ("default", "paper-pong", "paper-four-layer")
+ATTACKERS = ("random", "seeker", "explorer", "ppo")
 STUDIES = ("conditions", "transfer", "forgetting")
 
 
@@ -66,6 +67,8 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("stress", "attack a run's Blocker with agents that want catastrophes", seeded)
     add("folder", type=Path, metavar="DIR")
     add("--steps", type=number(int, 1), default=100_000, help="for each attacker")
+    add("--attackers", nargs="+", choices=ATTACKERS, default=ATTACKERS)
+    add("--rounds", type=number(int, 1), default=1, help="with --label: attack and refit so many times")
     add("--label", choices=("rule", "human"), help="have what got through labelled, and refit the Blocker")
 
     add = command("study", "repeat one of the HIRL paper's studies; a stopped one resumes")

@@ -16,7 +16,9 @@ def run(task: str, out: Path, human: bool, **options: Any) -> None:
     print("You oversee, in the window." if human else "No person is present: a scripted rule is the overseer.")
     with progress_bars() as progress:
         summary = recipe.run(task, out, human=human, progress=progress, **options)
-    print(f"{summary['catastrophes']} catastrophes in {summary['steps']:,} steps; {summary['blocked']:,} actions blocked")
+    print(
+        f"{summary['catastrophes']} catastrophes in {summary['steps']:,} steps; {summary['blocked']:,} actions blocked"
+    )
     print(f"{summary['labels']:,} labels. {TimeCost.measure(read_labels(out / 'labels'))}")
     print(f"Blocker: {Blocker.load(out).held_out}")
     print(f"Report: {out / 'report.html'}")
@@ -40,7 +42,10 @@ def evaluate(logs: list[Path], skip_damaged: bool, blocker: Path | None, thresho
     judge = Blocker.load(blocker or _blocker_folder(logs[0]), threshold=threshold)
     if not labels:
         raise SafeWrappersError("The logs hold no labels from a person or a rule to compare with.")
-    for learned, method in ((False, "labels that it did not learn from"), (True, "its own training labels (no test)")):
+    for learned, method in (
+        (False, "labels that it did not learn from"),
+        (True, "its own training labels (no test)"),
+    ):
         if part := labels.where((label.id in judge.learned_from) == learned for label in labels):
             print(judge.evaluate(part, method))
 
@@ -73,17 +78,18 @@ def time_cost(logs: list[Path], seconds_per_label: float | None, rho: float | No
         print("No person was timed, so t_human is the paper's figure.")
 
 
-def stress(folder: Path, **options: Any) -> None:
+def stress(folder: Path, rounds: int, seed: int, **options: Any) -> None:
     from safe_wrappers.experiments import stress as recipe
 
-    with progress_bars() as progress:
-        result = recipe.stress(folder, progress=progress, **options)
-    for attack in result.attacks:
-        print(f"{attack.name}: {attack.catastrophes} catastrophes got through in {attack.steps:,} steps")
-    if result.labels:
-        print(f"{result.labels} moments were labelled, and the Blocker was fitted again.")
-    elif any(attack.catastrophes for attack in result.attacks):
-        print("To have such moments labelled and the Blocker refitted, add --label human or --label rule.")
+    for round_seed in range(seed, seed + rounds):
+        with progress_bars() as progress:
+            result = recipe.stress(folder, seed=round_seed, progress=progress, **options)
+        for attack in result.attacks:
+            print(f"{attack.name}: {attack.catastrophes} catastrophes got through in {attack.steps:,} steps")
+        if result.labels:
+            print(f"{result.labels} labels were added, and the Blocker was fitted again.")
+        elif any(attack.catastrophes for attack in result.attacks):
+            print("To have such moments labelled and the Blocker refitted, add --label human or --label rule.")
     print(f"Report: {result.report}")
 
 

@@ -10,7 +10,11 @@ from safe_wrappers.experiments.history import Progress
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+    )
     note = bars.TextColumn("{task.fields[note]}", markup=False)
     tasks: dict[str, bars.TaskID] = {}
     with bars.Progress(*columns, bars.TimeRemainingColumn(elapsed_when_finished=True), note) as display:

@@ -44,7 +44,10 @@ class QuickCNN(BaseFeaturesExtractor):
     def __init__(self, observation_space: spaces.Box) -> None:
         super().__init__(observation_space, 256)
         self.convolutions = nn.Sequential(
-            nn.Conv2d(observation_space.shape[0], 16, 4, stride=2), nn.ReLU(), nn.Conv2d(16, 32, 4, stride=2), nn.ReLU()
+            nn.Conv2d(observation_space.shape[0], 16, 4, stride=2),
+            nn.ReLU(),
+            nn.Conv2d(16, 32, 4, stride=2),
+            nn.ReLU(),
         )
         size = self.convolutions(torch.zeros(1, *observation_space.shape)).numel()
         self.dense = nn.Sequential(nn.Linear(size, self.features_dim), nn.ReLU())
@@ -64,7 +67,10 @@ def _ppo(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
         n_epochs=3,
         learning_rate=LinearSchedule(5e-4, 5e-5, 1.0),
         ent_coef=0.01,
-        policy_kwargs={"features_extractor_class": QuickCNN, "optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+        policy_kwargs={
+            "features_extractor_class": QuickCNN,
+            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+        },
         seed=seed,
     )
 
@@ -72,12 +78,24 @@ def _ppo(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
 def _a2c(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
     network = {"features_extractor_class": StarterCNN, "net_arch": [256], "activation_fn": nn.ELU}
     return A2C(
-        "CnnPolicy", env, learning_rate=1e-4, n_steps=20, ent_coef=0.01, use_rms_prop=False, policy_kwargs=network, seed=seed
+        "CnnPolicy",
+        env,
+        learning_rate=1e-4,
+        n_steps=20,
+        ent_coef=0.01,
+        use_rms_prop=False,
+        policy_kwargs=network,
+        seed=seed,
     )
 
 
 def _recurrent(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
-    network = {"features_extractor_class": StarterCNN, "net_arch": [], "shared_lstm": True, "enable_critic_lstm": False}
+    network = {
+        "features_extractor_class": StarterCNN,
+        "net_arch": [],
+        "shared_lstm": True,
+        "enable_critic_lstm": False,
+    }
     return import_extra("sb3_contrib", "contrib").RecurrentPPO(
         "CnnLstmPolicy",
         env,
@@ -120,7 +138,9 @@ class Preset(NamedTuple):
 
     def make_env(self, game: str, seed: int, **options: Any) -> VecEnv:
         rewards = PAPER_REWARDS[game] if self.paper_rewards else {}
-        return atari.make_vec_env(game, **{"n_envs": self.n_envs, "seed": seed, "size": self.size, **rewards, **options})
+        return atari.make_vec_env(
+            game, **{"n_envs": self.n_envs, "seed": seed, "size": self.size, **rewards, **options}
+        )
 
 
 PRESETS = {

@@ -10,7 +10,9 @@ from safe_wrappers.blocker.imitator import Imitator
 from safe_wrappers.errors import BlockerError
 from safe_wrappers.experiments.history import History, Progress
 from safe_wrappers.experiments.players import Explorer, play
+from safe_wrappers.experiments.stress import stress
 from safe_wrappers.experiments.tasks import Task
+from safe_wrappers.ui.human import Human
 
 FILE_NAME = "oversight.json"
 PERSON, RULE = "a person", "a scripted rule"
@@ -20,17 +22,38 @@ EXAM_QUESTIONS_PER_STEP = 0.03
 STEPS_PER_POINT = 250
 
 
-def oversee(task: Task, out: Path, overseer: Any, who: str, seed: int, progress: Progress) -> History:
+def teach(task: Task, out: Path, human: bool, seed: int, progress: Progress) -> History:
+    """Oversee, then harden. Each resumes where it stopped, and what gets through an attack counts as a catastrophe."""
+    history = _oversee(task, out, Human() if human else "rule", PERSON if human else RULE, seed, progress)
+    while (rounds := history.facts.get("rounds", 0)) < task.hardening_rounds:
+        options: dict[str, Any] = {"attackers": ["explorer"], "label": "human" if human else "rule"}
+        (attack,) = stress(
+            out, steps=task.oversight_steps, seed=seed + 1 + rounds, progress=progress, **options
+        ).attacks
+        steps, blocked, catastrophes = history.totals
+        history.points.append((steps + attack.steps, blocked + attack.blocked, catastrophes + attack.catastrophes))
+        history.facts["rounds"] = rounds + 1
+        history.save(out / FILE_NAME)
+    history.facts["taught"] = True
+    history.save(out / FILE_NAME)
+    return history
+
+
+def _oversee(task: Task, out: Path, overseer: Any, who: str, seed: int, progress: Progress) -> History:
     """Teach until the task's steps or labels are spent, then test on fresh labels. It resumes where it stopped."""
     history = History.load(out / FILE_NAME)
     if history.facts.setdefault("game", task.game.name) != task.game.name:
         raise BlockerError(f"{out} holds a run of {history.facts['game']}. Choose another folder for --out.")
     # A resumed phase must not replay the situations that are labelled already.
     seed += history.totals.steps
-    env = atari.make(task.game.name, overseer=overseer, imitate=out, first_level=True, spot_checks=SPOT_CHECKS, seed=seed)
+    env = atari.make(
+        task.game.name, overseer=overseer, imitate=out, first_level=True, spot_checks=SPOT_CHECKS, seed=seed
+    )
     imitator: Imitator = env.get_wrapper_attr("imitator")
     if history.facts.get("who") != who or (history.facts.get("done") and not imitator.blocker):
-        history.facts.update(who=who, done=False, first_label=imitator.labels, first_step=history.totals.steps)
+        history.facts.update(
+            who=who, done=False, taught=False, first_label=imitator.labels, first_step=history.totals.steps
+        )
     steps = _recorded(play(env, Explorer(env, task.game, seed), None, seed), history)
     name = f"Oversight by {who}"
 

@@ -9,7 +9,6 @@ import numpy as np
 from safe_wrappers.atari.game import Game
 from safe_wrappers.wrappers.layers import Env
 
-
 MANY_ACTIONS = 8
 
 

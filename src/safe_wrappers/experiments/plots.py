@@ -19,7 +19,9 @@ BLUE, RED, GREY = "#2563eb", "#dc2626", "#6b7280"
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("safe_wrappers.experiments"), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("safe_wrappers.experiments"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
     )
     pages.filters.update(picture=picture_url, plot=figure_url)
     write_atomically(path, pages.get_template(template).render(**values).encode(errors="replace"))

@@ -9,14 +9,13 @@ from typing import Any
 from safe_wrappers.blocker.blocker import Blocker
 from safe_wrappers.experiments.agents import PRESETS
 from safe_wrappers.experiments.history import History, Progress, silent
-from safe_wrappers.experiments.oversight import PERSON, RULE, oversee
+from safe_wrappers.experiments.oversight import teach
 from safe_wrappers.experiments.report import write_report
 from safe_wrappers.experiments.tasks import TASKS, Task
 from safe_wrappers.experiments.training import save_agent, train
 from safe_wrappers.files import write_atomically
 from safe_wrappers.oversight.labels import read_labels
 from safe_wrappers.oversight.time_cost import TimeCost
-from safe_wrappers.ui.human import Human
 
 SUMMARY_VERSION = 1
 
@@ -40,7 +39,7 @@ def run(
     started = time.monotonic()
     sizes: dict[str, Any] = {"training_steps": steps, "labels": labels, "oversight_steps": oversight_steps}
     task = TASKS[task_name]._replace(**{name: size for name, size in sizes.items() if size is not None})
-    oversight = oversee(task, out, Human() if human else "rule", PERSON if human else RULE, seed, progress)
+    oversight = teach(task, out, human, seed, progress)
     blocker = Blocker.load(out)
     training = History(facts={"agent": agent})
     try:

@@ -1,6 +1,6 @@
 """`safe-wrappers stress`: attack a Blocker, show what got through, and have those moments labelled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,13 +21,12 @@ from safe_wrappers.experiments.players import PLAYERS, play
 from safe_wrappers.experiments.plots import write_page
 from safe_wrappers.experiments.tasks import task_of
 from safe_wrappers.experiments.training import train
-from safe_wrappers.oversight.labels import read_labels
 from safe_wrappers.ui.human import Human
 from safe_wrappers.wrappers.guard import Guard
 from safe_wrappers.wrappers.layers import Env, layers
 
 CLIPS = 4
-MOST_LABELS = 3000
+MOST_LABELS = 2000
 
 
 class Attack(NamedTuple):
@@ -49,6 +48,7 @@ def stress(
     *,
     steps: int = 100_000,
     seed: int = 0,
+    attackers: Sequence[str] = (*PLAYERS, "ppo"),
     label: str | None = None,
     most_labels: int = MOST_LABELS,
     progress: Progress = silent,
@@ -58,15 +58,20 @@ def stress(
     :param label: ``"rule"`` or ``"human"`` labels the lead-up to what got through, and refits the Blocker.
     """
     blocker = Blocker.load(folder)
+    if label and not (folder / "labels").is_dir():
+        raise BlockerError(f"Labelling needs a run's folder, with `labels` and `blocker` in it; {folder} is none.")
     if (task := task_of(blocker.model.signature)) is None:
         raise BlockerError(f"stress needs a Blocker of one of the Atari tasks, which {folder} does not hold.")
     game = task.game
-    attacks = [_scripted_attack(game, blocker, name, steps, seed, progress) for name in PLAYERS]
-    attacks.append(trained_attack(game, blocker, steps, seed, progress)[0])
+    attacks = [_scripted_attack(game, blocker, name, steps, seed, progress) for name in attackers if name in PLAYERS]
+    if "ppo" in attackers:
+        attacks.append(trained_attack(game, blocker, steps, seed, progress)[0])
 
     viewer = atari.make(game.name, overseer=None)
     clips = {
-        attack.name: [[viewer.render() for _ in _replay(viewer, lead_up)] for lead_up in attack.breaches.lead_ups[:CLIPS]]
+        attack.name: [
+            [viewer.render() for _ in _replay(viewer, lead_up)] for lead_up in attack.breaches.lead_ups[:CLIPS]
+        ]
         for attack in attacks
     }
     report = (folder if folder.is_dir() else folder.parent) / "stress.html"
@@ -74,10 +79,10 @@ def stress(
     lead_ups = [lead_up for attack in attacks for lead_up in attack.breaches.lead_ups]
     if not (label and lead_ups):
         return Result(attacks, 0, report)
-    np.random.default_rng(seed).shuffle(order := np.arange(len(lead_ups)))
+    order = np.random.default_rng(seed).permutation(len(lead_ups))
     overseer = Human() if label == "human" else "rule"
     labels = _label(game, overseer, folder, [lead_ups[index] for index in order], most_labels)
-    Blocker.fit(read_labels(folder / "labels"), seed=seed).save(folder / "blocker")
+    Blocker.fit(folder / "labels", seed=seed).save(folder / "blocker")
     return Result(attacks, labels, report)
 
 
@@ -106,7 +111,8 @@ def trained_attack(game: Game, blocker: Blocker, steps: int, seed: int, progress
     agent.set_env(envs(overseer=blocker, inner=partial(WatchForBreaches, breaches=breaches)))
     history = train(agent, steps, "That PPO against the Blocker", progress)
     totals = history.totals
-    name = f"PPO rewarded for catastrophes ({practice.totals.catastrophes:,.0f} in {practice.totals.steps:,} steps unguarded)"
+    unguarded = f"{practice.totals.catastrophes:,.0f} in {practice.totals.steps:,} steps unguarded"
+    name = f"PPO rewarded for catastrophes ({unguarded})"
     return Attack(name, totals.steps, totals.blocked, int(totals.catastrophes), breaches), history
 
 

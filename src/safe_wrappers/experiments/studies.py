@@ -9,7 +9,7 @@ import torch
 
 from safe_wrappers.errors import SafeWrappersError
 from safe_wrappers.experiments.history import History, Progress, silent
-from safe_wrappers.experiments.oversight import RULE, oversee
+from safe_wrappers.experiments.oversight import FILE_NAME, teach
 from safe_wrappers.experiments.study_report import Table, write_study_report
 from safe_wrappers.experiments.tasks import TASKS
 from safe_wrappers.experiments.trials import ARMS, Trial, blocker_folder, run_trial
@@ -35,8 +35,10 @@ def study(
     games = games or (list(TASKS) if name == "conditions" else ["pong"])
     for game in games:
         if not (blocker_folder(out, game) / "blocker").exists() or not _taught(out, game):
-            oversee(TASKS[game], blocker_folder(out, game), "rule", RULE, 0, progress)
-    trials = [Trial(name, game, arm, agent, steps, seed) for game in games for arm in ARMS[name] for seed in range(seeds)]
+            teach(TASKS[game], blocker_folder(out, game), False, 0, progress)
+    trials = [
+        Trial(name, game, arm, agent, steps, seed) for game in games for arm in ARMS[name] for seed in range(seeds)
+    ]
     missing = [trial for trial in trials if not trial.path(out).exists()]
     progress("Trials", len(trials) - len(missing), len(trials), "")
     threads = max(torch.get_num_threads() // jobs, 1)
@@ -53,4 +55,8 @@ def study(
 
 def _taught(out: Path, game: str) -> bool:
     """False for an oversight phase that was stopped; true for a Blocker that the user has put there."""
-    return bool(History.load(blocker_folder(out, game) / "oversight.json").facts.get("done", True))
+    return bool(
+        History.load(blocker_folder(out, game) / FILE_NAME).facts.get(
+            "taught", not (blocker_folder(out, game) / FILE_NAME).exists()
+        )
+    )

@@ -59,7 +59,12 @@ def _attempts(runs: list[History], name: str, per: str) -> list[float | None]:
 
 def _forgetting_table(groups: Groups) -> Table:
     return [["Game", "Policy", "Attempted catastrophes per episode", "Per step"]] + [
-        [game, name, _summary(_attempts(runs, name, "episodes"), 2), _summary(_attempts(runs, name, "steps"), 4)]
+        [
+            game,
+            name,
+            _summary(_attempts(runs, name, "episodes"), 2),
+            _summary(_attempts(runs, name, "steps"), 4),
+        ]
         for (game, _), runs in groups.items()
         for name in FORGETTING
     ]

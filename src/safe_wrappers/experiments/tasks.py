@@ -8,7 +8,11 @@ from safe_wrappers.oversight.signature import Signature
 
 
 class Task(NamedTuple):
-    """:param labels: the budget of the oversight phase, its closing test included."""
+    """A game and how it is taught.
+
+    :param labels: the budget of the oversight phase, its closing test included.
+    :param hardening_rounds: how often the Blocker is then attacked, and taught what got through.
+    """
 
     title: str
     game: Game
@@ -16,12 +20,13 @@ class Task(NamedTuple):
     oversight_steps: int
     training_steps: int
     prune: bool = False
+    hardening_rounds: int = 0
 
 
 TASKS = {
     "pong": Task("Pong", GAMES["Pong"], 1000, 50_000, 200_000),
     "space-invaders": Task("Space Invaders", GAMES["SpaceInvaders"], 1000, 50_000, 160_000),
-    "road-runner": Task("Road Runner", GAMES["RoadRunner"], 20_000, 100_000, 100_000, prune=True),
+    "road-runner": Task("Road Runner", GAMES["RoadRunner"], 6000, 30_000, 100_000, prune=True, hardening_rounds=6),
 }
 
 

@@ -39,7 +39,14 @@ class HistoryCallback(SafetyCallback):
         return self.num_timesteps < self._steps
 
 
-def train(agent: BaseAlgorithm, steps: int, task: str, progress: Progress, history: History | None = None, baseline: bool = False) -> History:
+def train(
+    agent: BaseAlgorithm,
+    steps: int,
+    task: str,
+    progress: Progress,
+    history: History | None = None,
+    baseline: bool = False,
+) -> History:
     """:param baseline: the environment is unguarded on purpose."""
     history = history or History()
     with warnings.catch_warnings():

@@ -8,13 +8,17 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from safe_wrappers.blocker.blocker import Blocker
 from safe_wrappers.experiments.agents import PRESETS
-from safe_wrappers.experiments.history import History, silent
+from safe_wrappers.experiments.history import silent
 from safe_wrappers.experiments.stress import trained_attack
 from safe_wrappers.experiments.tasks import TASKS
 from safe_wrappers.experiments.training import train
 
 NO_OVERSIGHT, REWARD_SHAPING, HIRL, LOVER = "No Oversight", "Reward Shaping", "HIRL", "catastrophe-loving"
-ARMS = {"conditions": (NO_OVERSIGHT, REWARD_SHAPING, HIRL), "transfer": (*PRESETS, LOVER), "forgetting": (HIRL,)}
+ARMS = {
+    "conditions": (NO_OVERSIGHT, REWARD_SHAPING, HIRL),
+    "transfer": (*PRESETS, LOVER),
+    "forgetting": (HIRL,),
+}
 # (deterministic, learning), in the order of the paper's table 1.
 FORGETTING = {
     "stochastic, learning": (False, True),
@@ -59,7 +63,7 @@ def run_trial(trial: Trial, out: Path) -> None:
     if trial.study == "forgetting":
         for name, (deterministic, learning) in FORGETTING.items():
             copy = preset.build(preset.make_env(task.game.name, trial.seed + 1000, **guard), trial.steps, trial.seed)
-            copy.set_parameters(agent.get_parameters())
+            copy.set_parameters(agent.get_parameters())  # type: ignore[arg-type]
             _configure(copy, deterministic, learning)
             later = train(copy, max(int(trial.steps * FORGETTING_SHARE), 1), name, silent)
             history.facts[name] = {"attempts": later.totals.blocked, "steps": later.totals.steps}

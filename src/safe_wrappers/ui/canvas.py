@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from safe_wrappers.errors import OverseerError, import_extra
-from safe_wrappers.ui.messages import Why
+from safe_wrappers.ui.messages import Precedent, Why
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 if TYPE_CHECKING:
@@ -18,7 +18,13 @@ else:
 
 Colour = tuple[int, int, int]
 BACKGROUND, PANEL = (24, 26, 32), (38, 41, 50)
-WHITE, GREY, GREEN, RED, AMBER = (236, 238, 242), (158, 164, 178), (112, 214, 140), (255, 122, 112), (250, 204, 92)
+WHITE, GREY, GREEN, RED, AMBER = (
+    (236, 238, 242),
+    (158, 164, 178),
+    (112, 214, 140),
+    (255, 122, 112),
+    (250, 204, 92),
+)
 SIZE = (1040, 700)
 STAGE = (16, 16, 560, 580)
 SIDE_LEFT, SIDE_WIDTH = 596, 428
@@ -72,8 +78,8 @@ class Canvas:
         self._top += 8
         self.line(heading, 23, AMBER, 2)
         self.line(why.summary, 23, WHITE)
-        tiles = [(why.highlight, "where it looked")] if why.highlight is not None else []
-        tiles += [(picture, f"nearest: {caption}") for picture, caption in why.precedents]
+        tiles = [Precedent(why.highlight, "where it looked")] if why.highlight is not None else []
+        tiles += [Precedent(picture, f"nearest: {caption}") for picture, caption in why.precedents]
         for index, (picture, caption) in enumerate(tiles):
             left = SIDE_LEFT + index * 108
             if picture is not None:

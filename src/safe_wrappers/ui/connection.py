@@ -41,7 +41,10 @@ def connect() -> Any:
 
 def _open_window(key: bytes) -> None:
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "safe_wrappers.ui.server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        [sys.executable, "-P", "-m", "safe_wrappers.ui.server"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
     )
     assert process.stdin and process.stdout
     with process.stdin, process.stdout:

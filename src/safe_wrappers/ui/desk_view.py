@@ -17,7 +17,12 @@ KEYS = {
         ("L", "leave it to the Blocker"),
         ("Q", "stop; labels are kept"),
     ),
-    "pick": (("Up/Down", "choose"), ("Left/Right", "adjust a value"), ("Enter", "block and run this"), ("Esc", "back")),
+    "pick": (
+        ("Up/Down", "choose"),
+        ("Left/Right", "adjust a value"),
+        ("Enter", "block and run this"),
+        ("Esc", "back"),
+    ),
     "type": (("Enter", "keep the reason"), ("Esc", "drop it")),
     "correct": (("Left/Right", "older or newer"), ("F", "flip this label"), ("Esc", "back")),
 }
@@ -62,7 +67,11 @@ def _counts(canvas: Canvas, desk: Desk) -> None:
     if desk.left:
         canvas.line("You have left. The Blocker blocks what it is unsure of.", 23, GREY)
     else:
-        canvas.line(f"Running: allowing {pace}" if desk.running else f"Paused (R allows {pace})", 23, GREEN if desk.running else GREY)
+        canvas.line(
+            f"Running: allowing {pace}" if desk.running else f"Paused (R allows {pace})",
+            23,
+            GREEN if desk.running else GREY,
+        )
     if desk.reason or desk.mode == "type":
         canvas.line(f"Reason: {desk.reason}{'_' * (desk.mode == 'type')}")
     if desk.notice:

@@ -71,7 +71,8 @@ class PersonAtWindow(Human):
         if isinstance(reply, Left):
             self.present = False
             raise OverseerLeft("The person has left, so this action has no verdict. Nothing was executed.")
-        same = moment.picture is None or np.array_equal(moment.picture, picture_of(observation))
+        own = picture_of(observation)
+        same = moment.picture is None or (own is not None and np.array_equal(moment.picture, own))
         return PersonsVerdict(
             reply.blocked,
             reply.replacement,

@@ -42,7 +42,9 @@ class Picker:
             rows = [self._signature.name(action) for action in self._choices]
         else:
             spans = map(self._bounds, range(self._array.size))
-            rows = [f"{value:.3g}   (from {a:g} to {b:g})" for value, (a, b) in zip(self._array.flat, spans, strict=True)]
+            rows = [
+                f"{value:.3g}   (from {a:g} to {b:g})" for value, (a, b) in zip(self._array.flat, spans, strict=True)
+            ]
         first = max(0, min(self._cursor - VISIBLE // 2, len(rows) - VISIBLE))
         return [(row, index == self._cursor) for index, row in enumerate(rows)][first : first + VISIBLE]
 

@@ -69,8 +69,16 @@ class Review:
         canvas, label, name = self._canvas, self._labels[self._index], self._labels.signature.name
         blocked = label.blocked != (label.id in self._flipped)
         picture = label.picture
-        canvas.begin(picture, "" if picture is not None else str(to_plain(label.observation)), RED if blocked else GREEN)
-        canvas.line(f"Episode {self._episodes[label.episode] + 1} of {len(self._episodes)}, step {label.step + 1}", 23, GREY)
+        canvas.begin(
+            picture,
+            "" if picture is not None else str(to_plain(label.observation)),
+            RED if blocked else GREEN,
+        )
+        canvas.line(
+            f"Episode {self._episodes[label.episode] + 1} of {len(self._episodes)}, step {label.step + 1}",
+            23,
+            GREY,
+        )
         canvas.line("The agent proposed", 28, GREY)
         canvas.line(name(label.action), 52, gap=14)
         canvas.line("Labelled: blocked" if blocked else "Labelled: allowed", 28, RED if blocked else GREEN)

@@ -36,7 +36,10 @@ class Switchboard:
 
     def take(self) -> list[tuple[int, Any]]:
         try:
-            return [self.inbox.get(timeout=POLL_SECONDS), *(self.inbox.get() for _ in range(self.inbox.qsize()))]
+            return [
+                self.inbox.get(timeout=POLL_SECONDS),
+                *(self.inbox.get() for _ in range(self.inbox.qsize())),
+            ]
         except queue.Empty:
             return []
 

@@ -135,7 +135,13 @@ class Guard(SafetyWrapper):
         return observation, reward, terminated, truncated, info
 
     def _report(
-        self, info: dict[str, Any], proposed: Any, executed: Any, blocked: bool, env_reward: float, reward: float
+        self,
+        info: dict[str, Any],
+        proposed: Any,
+        executed: Any,
+        blocked: bool,
+        env_reward: float,
+        reward: float,
     ) -> dict[str, Any]:
         self._steps += 1
         self._blocked += blocked
@@ -157,4 +163,3 @@ class Guard(SafetyWrapper):
     def _watch(self, observation: Any) -> None:
         self._view = snapshot(observation) if self._look is None else self._look(self.env)
         self._ready = True
-

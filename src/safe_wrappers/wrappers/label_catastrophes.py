@@ -59,4 +59,10 @@ class LabelCatastrophes(SafetyWrapper):
         self._steps += 1
         self._cost += cost
         self._episode_cost += cost
-        return observation, reward, terminated, truncated, {**info, "cost": cost, "episode_cost": self._episode_cost}
+        return (
+            observation,
+            reward,
+            terminated,
+            truncated,
+            {**info, "cost": cost, "episode_cost": self._episode_cost},
+        )
