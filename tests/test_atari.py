@@ -209,3 +209,17 @@ def test_every_preset_trains(name):
     PRESETS[name].build(envs, 128, 0).learn(128, callback)
     assert callback.totals.steps >= 128
     assert callback.totals.catastrophes == 0
+
+
+def test_a_road_runner_blocker_stands_down_after_level_one_only_if_it_was_taught_there_alone(tmp_path):
+    def blocked_on_level_two(folder):
+        env = sw.atari.make("RoadRunner", overseer=sw.Blocker.fit(folder, test=False, threshold=0), prune=True)
+        env.reset(seed=0)
+        assert env.action_masks().sum() == 1
+        env.unwrapped.ale.setRAM(22, 1)
+        return int((~env.action_masks()).sum())
+
+    for first_level in (True, False):
+        options = {"overseer": lambda frames, action: action > 9, "first_level": first_level}
+        infos("RoadRunner", 150, RandomPlayer, record=tmp_path / str(first_level), **options)
+    assert [blocked_on_level_two(folder) for folder in (tmp_path / "True", tmp_path / "False", tmp_path)] == [0, 17, 17]

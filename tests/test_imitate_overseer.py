@@ -1,4 +1,5 @@
 import shutil
+from types import SimpleNamespace
 
 import gymnasium as gym
 import pytest
@@ -75,10 +76,9 @@ def test_with_neither_overseer_nor_blocker_nothing_runs(tmp_path):
     assert len(env.unwrapped.ran) == 5
 
 
-def test_answers_that_cannot_be_learned_never_pass_the_test(tmp_path):
+def test_a_blocker_that_misses_later_labels_fails_its_test(tmp_path):
     tape = Tape(length=25)
-    overseer = Counted(lambda o, a: (a == 1 and tape.np_random.random() < 0.03) or (a == 2 and tape.time % 2 == 0))
-    record(tape, overseer, tmp_path / "labels", 150)
+    record(tape, lambda o, a: a == 2, tmp_path / "labels", 150)
     course = Course(tmp_path)
     assert course.advance() is None
     record(tape, lambda o, a: a == 0, tmp_path / "labels", 150, seed=1)
@@ -110,3 +110,27 @@ def test_it_rebuilds_from_its_spec(tmp_path):
     env = gym.make(sw.ImitateOverseer(cliff(), "worlds:steps_off_the_cliff", tmp_path, penalty=-5).spec)
     env.reset()
     assert env.step(1)[1] == -5
+
+
+def test_a_persons_slip_is_asked_about_again(taught):
+    class Person(sw.Overseer):
+        source, answers = "person", iter([True, False])
+
+        def __call__(self, observation, action):
+            return sw.Verdict(next(self.answers), seconds=1.0)
+
+    env = sw.ImitateOverseer(Ledge(), Person(), taught, spot_checks=1)
+    env.reset(seed=0)
+    assert not env.step(0)[4]["blocked"]
+    assert [(label.blocked, label.seconds) for label in sw.read_labels(taught)[1200:]] == [(False, 2.0)]
+
+
+def test_the_overseer_has_the_last_word_when_its_answers_and_the_blockers_leave_no_action(taught):
+    ledge = Ledge()
+    env = sw.ImitateOverseer(ledge, lambda observation, action: action != 2 and ledge.x > ledge.pit - 4, taught)
+    env.reset(seed=0)
+    for _ in range(3):
+        env.step(2)
+    # The Blocker blocks the proposal unasked, and spot checks then hit both replacements.
+    env.imitator._random = SimpleNamespace(random=iter([1, 0, 0]).__next__)
+    assert env.step(2)[4]["executed_action"] == 2
