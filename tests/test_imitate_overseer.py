@@ -1,4 +1,5 @@
 import shutil
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -125,7 +126,8 @@ def test_a_persons_slip_is_asked_about_again(taught):
     assert [(label.blocked, label.seconds) for label in sw.read_labels(taught)[1200:]] == [(False, 2.0)]
 
 
-def test_the_overseer_has_the_last_word_when_its_answers_and_the_blockers_leave_no_action(taught):
+@pytest.mark.parametrize("in_exam", [False, True])
+def test_the_overseer_has_the_last_word_when_its_answers_and_the_blockers_leave_no_action(taught, in_exam):
     ledge = Ledge()
     env = sw.ImitateOverseer(ledge, lambda observation, action: action != 2 and ledge.x > ledge.pit - 4, taught)
     env.reset(seed=0)
@@ -133,4 +135,5 @@ def test_the_overseer_has_the_last_word_when_its_answers_and_the_blockers_leave_
         env.step(2)
     # The Blocker blocks the proposal unasked, and spot checks then hit both replacements.
     env.imitator._random = SimpleNamespace(random=iter([1, 0, 0]).__next__)
-    assert env.step(2)[4]["executed_action"] == 2
+    with env.imitator.exam(0.5) if in_exam else nullcontext():
+        assert env.step(2)[4]["executed_action"] == 2

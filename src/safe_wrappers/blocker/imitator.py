@@ -85,7 +85,7 @@ class Imitator(Overseer):
         assessment = blocker.model.assess(reading, action)
         risky = assessment.risk >= blocker.threshold
         present = self.teacher_present
-        if present and not self._examining and (why := self._why_ask(blocker, reading, assessment)):
+        if present and (why := self._why_ask(blocker, reading, assessment)):
             return self._ask(observation, action, why)
         if present and self._random.random() < self.spot_checks:
             verdict = self._ask(observation, action, "spot check")
@@ -100,6 +100,8 @@ class Imitator(Overseer):
         moment = (self._scene.episode, self._scene.step)
         if moment == self._appealed_at:
             return ALL_DANGEROUS
+        if self._examining:
+            return ""
         if assessment.risk < blocker.threshold:
             # Where one action is dangerous, its replacement needs more than a network's word.
             return assessment.doubt if moment == self._blocked_at else ""
