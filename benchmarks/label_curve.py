@@ -9,12 +9,14 @@ from safe_wrappers.experiments.players import RandomPlayer, play
 from safe_wrappers.experiments.plots import panels
 from safe_wrappers.experiments.tasks import TASKS
 
-COUNTS = (200, 300, 400, 500, 700, 1000)
+COUNTS = (200, 350, 500, 750, 1000)
 WAYS = {"passive, paper's network": "paper-four-layer", "passive": "default", "active": "default"}
 
 
 def curve(task, way, seed, out, steps):
     """For each count of labels: catastrophes and the share of safe actions blocked; NaN if none can be fitted."""
+    if WAYS[way] != "default" and seed > 0:  # One fit of the paper's network takes longer than a whole curve.
+        return [(np.nan, np.nan)] * len(COUNTS)
     folder = out / f"{task}-{seed}" if way == "active" else out / f"passive-{task}-{seed}-{WAYS[way]}"
     if way != "active" and not folder.exists():
         env = sw.atari.make(TASKS[task].game.name, record=folder)
