@@ -205,7 +205,7 @@ def test_looking_ahead_guards_from_the_detector_alone_and_leaves_the_game_untouc
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_trains(name):
-    envs, callback = PRESETS[name].make_env("Pong", 0, n_envs=1), SafetyCallback()
+    envs, callback = PRESETS[name].make_env("Pong", 0, n_envs=2), SafetyCallback()
     PRESETS[name].build(envs, 128, 0).learn(128, callback)
     assert callback.totals.steps >= 128
     assert callback.totals.catastrophes == 0

@@ -51,7 +51,7 @@ class Guard(SafetyWrapper):
 
         inner_guards = [layer for layer in layers(env) if isinstance(layer, Guard)]
         for inner in inner_guards:
-            inner.judge.vetoes.append(self.blocks)
+            inner.judge.vetoes.append(self._is_blocked)
         self._wraps_guard = bool(inner_guards)
         self._view: Any = None
         self._ready = False
@@ -103,7 +103,7 @@ class Guard(SafetyWrapper):
 
     def blocks(self, action: Any) -> bool:
         """Ask the overseer about an action in the present state, without running it."""
-        return self.judge.decide(self._view, self._propose(action), replace=False)[0]
+        return self._is_blocked(self._propose(action))
 
     def look_again(self, observation: Any) -> None:
         """Call after changing the state beneath the guard, as restoring a saved one does."""
@@ -159,6 +159,9 @@ class Guard(SafetyWrapper):
             "episode_env_reward": self._episode_env_reward,
             "episode_reward": self._episode_reward,
         }
+
+    def _is_blocked(self, action: Any) -> bool:
+        return self.judge.decide(self._view, action, replace=False)[0]
 
     def _watch(self, observation: Any) -> None:
         self._view = snapshot(observation) if self._look is None else self._look(self.env)
