@@ -4,28 +4,41 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from safe_wrappers import errors
+from safe_wrappers.demos.action_table import ActionTable
+from safe_wrappers.demos.discretizer import Coverage
+from safe_wrappers.demos.episode import Episode
+from safe_wrappers.demos.reading import Demonstrations
 from safe_wrappers.oversight.labels import Label, Labels, read_labels
 from safe_wrappers.oversight.look_ahead import LookAhead
 from safe_wrappers.oversight.overseer import Overseer
 from safe_wrappers.oversight.time_cost import TimeCost
 from safe_wrappers.oversight.verdict import Verdict
+from safe_wrappers.registration import register_embedded_world
 from safe_wrappers.wrappers.block_actions import BlockActions
 from safe_wrappers.wrappers.check_stack import check_stack
+from safe_wrappers.wrappers.discrete_actions import DiscreteActions
 from safe_wrappers.wrappers.label_catastrophes import LabelCatastrophes
 from safe_wrappers.wrappers.prune_actions import PruneActions
+from safe_wrappers.wrappers.record_episodes import RecordEpisodes
 from safe_wrappers.wrappers.record_labels import RecordLabels
 from safe_wrappers.wrappers.skip_frames import SkipFrames
 from safe_wrappers.wrappers.stack_frames import StackFrames
+from safe_wrappers.wrappers.transcribe import transcribe
 
 if TYPE_CHECKING:
-    from safe_wrappers import atari, sb3
+    from safe_wrappers import atari, minecraft, sb3
     from safe_wrappers.blocker.blocker import Blocker
     from safe_wrappers.ui.human import Human
     from safe_wrappers.wrappers.imitate_overseer import ImitateOverseer
 
 __all__ = [
+    "ActionTable",
     "BlockActions",
     "Blocker",
+    "Coverage",
+    "Demonstrations",
+    "DiscreteActions",
+    "Episode",
     "Human",
     "ImitateOverseer",
     "Label",
@@ -34,6 +47,7 @@ __all__ = [
     "LookAhead",
     "Overseer",
     "PruneActions",
+    "RecordEpisodes",
     "RecordLabels",
     "SkipFrames",
     "StackFrames",
@@ -42,16 +56,20 @@ __all__ = [
     "atari",
     "check_stack",
     "errors",
+    "minecraft",
     "read_labels",
     "sb3",
+    "transcribe",
 ]
+
+register_embedded_world()
 
 # Loaded on first use, which keeps numba, torch, pygame and ale-py out of `import safe_wrappers`.
 _LAZY = {"Blocker": "blocker.blocker", "Human": "ui.human", "ImitateOverseer": "wrappers.imitate_overseer"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("atari", "sb3"):
+    if name in ("atari", "minecraft", "sb3"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in _LAZY:
         return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -44,6 +44,22 @@ class TooFewLabelsError(BlockerError):
     """The labels hold too few blocked or allowed actions to learn from."""
 
 
+class DemonstrationError(SafeWrappersError, ValueError):
+    """Demonstrations are missing, damaged, or do not fit the environment."""
+
+
+class ActionTableError(SafeWrappersError, ValueError):
+    """An action table cannot be read, or does not fit the action space."""
+
+
+class ChainError(SafeWrappersError, ValueError):
+    """A subgoal chain cannot be read or found, or does not fit the environment."""
+
+
+class GameCrashedError(SafeWrappersError, RuntimeError):
+    """MineRL lost its game. The step has no observation; `reset` starts the game again."""
+
+
 class MissingExtraError(SafeWrappersError, ImportError):
     """An optional dependency is not installed."""
 

@@ -117,8 +117,6 @@ def _double_dqn(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
         env,
         learning_rate=LinearSchedule(1e-4, 5e-5, 0.5),
         buffer_size=max(int(1_000_000 * share), 1000),
-        optimize_memory_usage=True,
-        replay_buffer_kwargs={"handle_timeout_termination": False},
         learning_starts=int(50_000 * share),
         target_update_interval=max(int(10_000 * share), 500),
         exploration_fraction=0.5,

@@ -2,5 +2,6 @@
 
 from safe_wrappers.sb3.callback import SafetyCallback
 from safe_wrappers.sb3.double_dqn import DoubleDQN
+from safe_wrappers.sb3.dqfd import DQfD
 
-__all__ = ["DoubleDQN", "SafetyCallback"]
+__all__ = ["DQfD", "DoubleDQN", "SafetyCallback"]

@@ -1,18 +1,20 @@
 """Double DQN, which the HIRL paper trains on Space Invaders."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-import torch
 from stable_baselines3 import DQN
+from stable_baselines3.common.policies import BasePolicy
+
+from safe_wrappers.sb3.dqfd import DQfD
+
+PLAIN = {"n_steps": 1, "priority_alpha": 0.0, "l2": 0.0, "huber_delta": 1.0}
 
 
-class DoubleDQN(DQN):
-    """SB3's DQN, except that the online network picks the next action and the target network values it."""
+class DoubleDQN(DQfD):
+    """`DQfD` with the networks, loss and uniform replay of SB3's DQN, so that only the double target differs."""
 
-    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        # DQN.train takes the maximum of the target network's outputs. Left with one, it takes that.
-        with self.q_net_target.register_forward_hook(self._keep_online_choice):
-            super().train(gradient_steps, batch_size)
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = DQN.policy_aliases
 
-    def _keep_online_choice(self, module: torch.nn.Module, inputs: Any, values: torch.Tensor) -> torch.Tensor:
-        return values.gather(1, self.q_net(*inputs).argmax(1, keepdim=True))
+    def __init__(self, policy: Any, env: Any, *arguments: Any, **options: Any) -> None:
+        size = {"buffer_size": 1_000_000} if len(arguments) < 2 else {}
+        super().__init__(policy, env, *arguments, **(PLAIN | size | options))

@@ -1,0 +1,1 @@
+"""Demonstrations: episodes, action tables and subgoal chains."""

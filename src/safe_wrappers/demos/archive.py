@@ -1,0 +1,43 @@
+"""Episodes as NumPy archives, for any environment. Nothing in one is ever unpickled."""
+
+import io
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safe_wrappers.demos.episode import Episode, flatten, unflatten
+from safe_wrappers.errors import DemonstrationError
+from safe_wrappers.files import write_atomically
+
+VERSION = 1
+MOST_BYTES = 8 * 2**30
+DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, RuntimeError)
+
+
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    np.savez_compressed(content := io.BytesIO(), allow_pickle=False, **arrays)
+    write_atomically(path, content.getvalue())
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        if sum(member.file_size for member in archive.zip.infolist()) > MOST_BYTES:
+            raise DemonstrationError(f"{path.name} unpacks to more than the limit of {MOST_BYTES >> 30} GiB")
+        return {name: archive[name] for name in archive}
+
+
+def write_episode(path: Path, episode: Episode) -> None:
+    parts = {"observation": episode.observations, "action": episode.actions, "info": episode.infos}
+    arrays = {key: array for name, tree in parts.items() for key, array in flatten(tree, name)}
+    write_arrays(path, {"version": VERSION, "reward": episode.rewards, "terminated": episode.terminated, **arrays})
+
+
+def read_episode(path: Path) -> Episode:
+    stored = unflatten(read_arrays(path))
+    if stored["version"] != VERSION:
+        raise DemonstrationError(f"its format version is {stored['version']}, so upgrade safe_wrappers")
+    ended, infos = bool(stored["terminated"]), stored.get("info", {})
+    return Episode(stored["observation"], stored["action"], stored["reward"], ended, infos, path.stem)

@@ -1,0 +1,50 @@
+"""Building the Minecraft stacks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from safe_wrappers.demos.action_table import ActionTable
+from safe_wrappers.minecraft.adapter import make_minerl
+from safe_wrappers.minecraft.tasks import TASKS
+from safe_wrappers.minecraft.view import AgentView
+from safe_wrappers.wrappers.discrete_actions import DiscreteActions
+from safe_wrappers.wrappers.layers import Env
+from safe_wrappers.wrappers.skip_frames import SkipFrames
+from safe_wrappers.wrappers.stack_frames import StackFrames
+
+AUTHORS_TABLE = ActionTable.load(Path(__file__).with_name("tables") / "authors.yaml")
+PAPER_TABLE = ActionTable.load(Path(__file__).with_name("tables") / "paper.yaml")
+
+
+def make_bare(task: str, *, real: bool = False, **options: Any) -> Env:
+    """A task with MineRL's own spaces, one step a tick: in the embedded world, or with `real` in Minecraft."""
+    if real:
+        return make_minerl(task if task.startswith("MineRL") else f"MineRL{task}-v0", **options)
+    if task not in TASKS:
+        raise ValueError(f"The embedded world's tasks are {', '.join(TASKS)}; got {task!r}.")
+    return gym.make(f"SafeWrappers/{task}-v0", **{"render_mode": "rgb_array", **options})
+
+
+def wrap(
+    env: Env,
+    *,
+    table: ActionTable = AUTHORS_TABLE,
+    commands: Sequence[str] = (),
+    skip: int = 4,
+    stack: int = 2,
+    size: int = 32,
+) -> Env:
+    """The agent's view of a bare task, as the HDQfD authors set it up but for the smaller picture.
+
+    :param commands: each, such as ``"craft:planks"``, becomes one more action.
+    """
+    env = DiscreteActions(SkipFrames(env, skip), table.with_commands(commands) if commands else table)
+    return StackFrames(AgentView(env, size), stack)
+
+
+def make(task: str, *, real: bool = False, **options: Any) -> Env:
+    """`wrap` round `make_bare`."""
+    return wrap(make_bare(task, real=real), **options)

@@ -1,0 +1,54 @@
+"""MineRL's observation in a form that SB3's policies take."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from PIL import Image
+
+from safe_wrappers.wrappers.arguments import positive_int, record_arguments
+from safe_wrappers.wrappers.layers import Env
+
+# A count of this many or more looks the same to the agent.
+PLENTY = 64
+
+
+class AgentView(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """A flat Dict: ``pov`` at `size` × `size`, and where the task has an inventory, ``items``.
+
+    ``items`` holds each count on a log scale from 0 to 1, then a 1 for the item in hand. The counts themselves go to
+    ``info["inventory"]``.
+    """
+
+    def __init__(self, env: Env, size: int = 32) -> None:
+        record_arguments(self, size=size)
+        gym.Wrapper.__init__(self, env)
+        self._size = positive_int("size", size)
+        inner: Any = env.observation_space
+        parts: dict[str, spaces.Space[Any]] = {"pov": spaces.Box(0, 255, (size, size, 3), np.uint8)}
+        self._items = list(inner.spaces.get("inventory", ()))
+        self._hand = inner["equipped_items"]["mainhand"]["type"] if "equipped_items" in inner.spaces else None
+        if self._items:
+            parts["items"] = spaces.Box(0, 1, (len(self._items) + (self._hand.n if self._hand else 0),), np.float32)
+        self.observation_space: spaces.Dict = spaces.Dict(parts)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        return self._seen(*self.env.reset(seed=seed, options=options))
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        seen, info = self._seen(observation, info)
+        return seen, reward, terminated, truncated, info
+
+    def _seen(self, observation: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        pov = np.array(Image.fromarray(observation["pov"]).resize((self._size, self._size), Image.Resampling.BOX))
+        if not self._items:
+            return {"pov": pov}, info
+        counts = {item: int(observation["inventory"][item]) for item in self._items}
+        items = np.zeros(self.observation_space["items"].shape or (), np.float32)
+        items[: len(counts)] = np.log1p(np.minimum(list(counts.values()), PLENTY)) / np.log1p(PLENTY)
+        if self._hand:
+            held = observation["equipped_items"]["mainhand"]["type"]
+            items[len(counts) + self._hand.index(held if held in self._hand else "other")] = 1
+        return {"items": items, "pov": pov}, {**info, "inventory": counts}

@@ -1,0 +1,250 @@
+"""Deep Q-learning from Demonstrations (Hester et al. 2018), with the HDQfD paper's forgetting."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from stable_baselines3 import DQN
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
+from stable_baselines3.common.utils import configure_logger, polyak_update
+
+from safe_wrappers.demos.episode import Episode, each
+from safe_wrappers.demos.reading import as_episodes
+from safe_wrappers.errors import DemonstrationError
+from safe_wrappers.sb3.losses import double_q_targets, losses
+from safe_wrappers.sb3.policies import DuelingCnnPolicy, DuelingMultiInputPolicy, DuelingPolicy
+from safe_wrappers.sb3.replay.buffer import AggregatingBuffer, Batch
+from safe_wrappers.wrappers.transcribe import transcribe
+
+
+class DQfD(DQN):
+    """Double, dueling DQN with prioritised replay, which also learns from demonstrations.
+
+    `learn` first pre-trains on the demonstrations. After that their share of each batch falls linearly with the
+    episodes played. With none, it is Double DQN. Other arguments are those of SB3's `DQN`.
+
+    :param demonstrations: a folder, a Minari dataset or `Episode`s, as the agent would see them. Episodes with Dict
+        actions, such as MineRL's, are passed through the environment's wrappers first.
+    :param pretrain_updates: the updates on demonstrations alone, before the first step.
+    :param forget_episodes: the episodes over which the share goes from `demo_share` to `final_demo_share`.
+    :param n_steps: the horizon of the second TD loss; 1 leaves it out.
+    :param margin: by how much a demonstrated action's value is to beat every other.
+    :param l2: the weight of the sum of squared parameters.
+    :param priority_alpha: 0 draws uniformly.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "MlpPolicy": DuelingPolicy,
+        "CnnPolicy": DuelingCnnPolicy,
+        "MultiInputPolicy": DuelingMultiInputPolicy,
+    }
+    replay_buffer: AggregatingBuffer
+
+    def __init__(
+        self,
+        policy: Any,
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 1e-4,
+        buffer_size: int = 450_000,
+        *arguments: Any,
+        demonstrations: Any = None,
+        pretrain_updates: int = 10_000,
+        demo_share: float = 1.0,
+        final_demo_share: float = 0.0,
+        forget_episodes: int = 50,
+        n_steps: int = 10,
+        n_step_weight: float = 1.0,
+        margin: float = 0.4,
+        margin_weight: float = 1.0,
+        l2: float = 1e-5,
+        huber_delta: float = 0.4,
+        priority_alpha: float = 0.6,
+        priority_beta: float = 0.4,
+        **options: Any,
+    ) -> None:
+        if not (0 <= demo_share <= 1 and 0 <= final_demo_share <= 1 and n_steps >= 1 and forget_episodes >= 1):
+            raise ValueError("The shares go from 0 to 1, and n_steps and forget_episodes start at 1.")
+        if options.get("replay_buffer_class") not in (None, AggregatingBuffer):
+            raise ValueError(f"{type(self).__name__} needs its own replay buffer; leave out replay_buffer_class.")
+        self.pretrain_updates, self.forget_episodes = pretrain_updates, forget_episodes
+        self.demo_share, self.final_demo_share = demo_share, final_demo_share
+        self.n_step_weight, self.margin, self.margin_weight = n_step_weight, margin, margin_weight
+        self.l2, self.huber_delta = l2, huber_delta
+        self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
+        self.pretrained = self.episodes_played = 0
+        self.learns_from_demonstrations = False
+        if demonstrations is not None:
+            # The authors' values: an agent that has been shown the way need not start by acting at random.
+            shown = {"learning_starts": 0, "exploration_initial_eps": 0.1, "exploration_final_eps": 0.01}
+            options = shown | {"target_update_interval": 4000} | options
+        super().__init__(policy, env, learning_rate, buffer_size, *arguments, n_steps=n_steps, **options)  # type: ignore[misc]
+        if demonstrations is not None:
+            self.add_demonstrations(demonstrations)
+
+    @classmethod
+    def load(
+        cls, path: Any, env: GymEnv | None = None, *arguments: Any, demonstrations: Any = None, **options: Any
+    ) -> Self:
+        """To go on learning from demonstrations, pass them again, or call `load_replay_buffer`, which holds them."""
+        model = super().load(path, env, *arguments, **options)
+        if demonstrations is not None:
+            model.add_demonstrations(demonstrations)
+        return model
+
+    def add_demonstrations(self, demonstrations: Any) -> None:
+        before = len(self.replay_buffer.demos)
+        self.replay_buffer.add_demonstrations(self._as_seen(as_episodes(demonstrations)))
+        if len(self.replay_buffer.demos) == before:
+            raise DemonstrationError("The demonstrations hold no episodes. An iterator can be used only once.")
+        self.learns_from_demonstrations = True
+
+    @property
+    def current_demo_share(self) -> float:
+        forgotten = min(self.episodes_played / self.forget_episodes, 1)
+        share = self.demo_share + forgotten * (self.final_demo_share - self.demo_share)
+        return share * self.learns_from_demonstrations
+
+    def pretrain(self, updates: int | None = None, progress: Callable[[int], None] | None = None) -> Self:
+        """Learn from the demonstrations alone; by default, for what is left of `pretrain_updates`.
+
+        :param progress: is told now and then how many updates are done.
+        """
+        updates = max(self.pretrain_updates - self.pretrained, 0) if updates is None else updates
+        if updates and not len(self.replay_buffer.demos):
+            raise DemonstrationError("Pre-training needs demonstrations. Pass them to the constructor or to load().")
+        if not hasattr(self, "_logger"):
+            self._logger = configure_logger(self.verbose)
+        # As many updates between copies to the target network as there will be in play.
+        steps_per_update = self.train_freq.frequency * self.n_envs / abs(self.gradient_steps or 1)  # type: ignore[union-attr]
+        between_copies = max(round(self.target_update_interval / steps_per_update), 1)
+        for done in range(0, updates, between_copies):
+            self._update(min(between_copies, updates - done), self.batch_size, demo_share=1.0)
+            self.pretrained += min(between_copies, updates - done)
+            polyak_update(self.q_net.parameters(), self.q_net_target.parameters(), self.tau)
+            polyak_update(self.batch_norm_stats, self.batch_norm_stats_target, 1.0)
+            if progress:
+                progress(min(done + between_copies, updates))
+        return self
+
+    def learn(
+        self,
+        total_timesteps: int,
+        callback: MaybeCallback = None,
+        log_interval: int = 4,
+        tb_log_name: str = "DQfD",
+        *arguments: Any,
+        **options: Any,
+    ) -> Self:  # type: ignore[override]
+        if self.current_demo_share and not len(self.replay_buffer.demos):
+            raise DemonstrationError(
+                "This agent was saved while it still learned from demonstrations, which its file does not hold. "
+                "Use load(path, env, demonstrations=...) or load_replay_buffer."
+            )
+        if len(self.replay_buffer.demos):
+            self.pretrain()
+        self.exploration_rate = self.exploration_rate or self.exploration_initial_eps
+        return super().learn(total_timesteps, callback, log_interval, tb_log_name, *arguments, **options)
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        if self.replay_buffer.can_sample:
+            self._update(gradient_steps, batch_size, self.current_demo_share)
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
+    ) -> Any:
+        """As in SB3's DQN, except that each environment explores by its own draw."""
+        actions, state = self.policy.predict(observation, state, episode_start, deterministic)
+        if not deterministic:
+            choices = np.flatnonzero(self._allowed.cpu().numpy())
+            explores = (np.random.random(actions.shape) < self.exploration_rate) & np.isin(actions, choices)
+            actions = np.where(explores, np.random.choice(choices, actions.shape), actions)
+        return actions, state
+
+    def _setup_model(self) -> None:
+        self.replay_buffer_class = AggregatingBuffer
+        self.replay_buffer = AggregatingBuffer(
+            self.buffer_size,
+            self.observation_space,
+            self.action_space,  # type: ignore[arg-type]
+            self.device,
+            self.n_envs,
+            gamma=self.gamma,
+            n_steps=self.n_steps,
+            alpha=self.priority_alpha,
+            beta=self.priority_beta,
+            **self._buffer_options(),
+        )
+        # SB3 would warn that a custom buffer ignores n_steps.
+        n_steps, self.n_steps, self.optimize_memory_usage = self.n_steps, 1, False
+        super()._setup_model()
+        self.n_steps = n_steps
+        self._allowed = torch.ones(int(self.action_space.n), dtype=torch.bool, device=self.device)  # type: ignore[attr-defined]
+
+    def _buffer_options(self) -> dict[str, Any]:
+        return {}
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_allowed"]
+
+    def _as_seen(self, episodes: Iterable[Episode]) -> Iterable[Episode]:
+        envs = getattr(getattr(self.env, "unwrapped", None), "envs", None)
+        for episode in episodes:
+            yield from transcribe([episode], envs[0]) if envs and self._is_raw(episode) else [episode]
+
+    def _is_raw(self, episode: Episode) -> bool:
+        return isinstance(episode.actions, dict)
+
+    def _store_transition(self, buffer: Any, action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any) -> None:  # type: ignore[override]
+        super()._store_transition(buffer, action, new_obs, reward, dones, infos)
+        self.episodes_played += int(dones.sum())
+
+    def _values(self, network: Any, observations: Any) -> torch.Tensor:
+        """(batch, heads, actions)."""
+        return network(observations)[:, None]
+
+    def _own_heads(self, observations: Any, count: int) -> torch.Tensor:
+        return torch.ones(count, 1, device=self.device)
+
+    def _update(self, gradient_steps: int, batch_size: int, demo_share: float) -> None:
+        self.policy.set_training_mode(True)
+        self._update_learning_rate(self.policy.optimizer)
+        self.replay_buffer.demo_share = demo_share
+        batches = (self.replay_buffer.sample(batch_size, self._vec_normalize_env) for _ in range(gradient_steps))
+        means = (torch.stack([self._learn_from(batch) for batch in batches]).mean(0)).tolist()
+        self._n_updates += gradient_steps
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self.logger.record("train/demo_share", demo_share)
+        for name, mean in zip(("loss", "margin_loss", "td_loss", "n_step_loss"), means, strict=False):
+            self.logger.record(f"train/{name}", mean)
+
+    def _learn_from(self, batch: Batch) -> torch.Tensor:
+        """One gradient step. Returns the loss without its L2 term, the margin loss, and each TD loss."""
+        count = len(batch.actions)
+        now, later = (
+            each(lambda part, at=at: part[at], batch.observations) for at in (slice(count), slice(count, None))
+        )  # type: ignore[misc]
+        own = self._own_heads(now, count)
+        with torch.no_grad():
+            online, target = (
+                self._values(net, later).unflatten(0, (-1, count)) for net in (self.q_net, self.q_net_target)
+            )
+            online = online.masked_fill(~self._allowed, -torch.inf)
+            targets = double_q_targets(online, target, batch.returns, batch.discounts, own)
+        expert = torch.arange(count, device=self.device) < batch.demonstrated
+        values = self._values(self.q_net, now)
+        each_row = losses(values, targets, batch.actions, own, expert, self._allowed, self.margin, self.huber_delta)
+        terms = torch.cat([each_row.margin[None], each_row.td]) @ batch.weights / count
+        loss = terms @ terms.new_tensor([self.margin_weight, 1.0, self.n_step_weight][: len(terms)])
+        self.replay_buffer.update_priorities(batch, each_row.error.cpu().numpy())
+
+        self.policy.optimizer.zero_grad()
+        loss.backward()
+        parameters = [p for group in self.policy.optimizer.param_groups for p in group["params"] if p.grad is not None]
+        if self.l2:
+            # The L2 term's gradient, without the cost of differentiating it.
+            torch._foreach_add_([p.grad for p in parameters], [p.detach() for p in parameters], alpha=2 * self.l2)
+        torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
+        self.policy.optimizer.step()
+        return torch.cat([loss[None], terms]).detach()

@@ -1,0 +1,56 @@
+"""Dueling Q-networks, with one head or one for each subgoal."""
+
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN, create_mlp
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
+from torch import nn
+
+
+class DuelingQNetwork(QNetwork):
+    """Each head's Q is its value of the state, plus the action's advantage over the mean."""
+
+    def __init__(self, *arguments: Any, heads: int = 1, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.heads = heads
+        outputs = heads * (int(self.action_space.n) + 1)
+        self.q_net = nn.Sequential(*create_mlp(self.features_dim, outputs, self.net_arch, self.activation_fn))
+
+    def every_head(self, observations: Any) -> torch.Tensor:
+        """(batch, heads, actions)."""
+        outputs = self.q_net(self.extract_features(observations, self.features_extractor)).unflatten(
+            1, (self.heads, -1)
+        )
+        advantages = outputs[..., 1:]
+        return advantages + (outputs[..., :1] - advantages.mean(2, keepdim=True))
+
+    def forward(self, obs: Any) -> torch.Tensor:
+        return self.every_head(obs)[:, 0]
+
+
+class DuelingPolicy(DQNPolicy):
+    """SB3's `DQNPolicy` with a dueling head, and torch's fused Adam unless another optimiser is given."""
+
+    default_extractor: Any = None
+
+    def __init__(
+        self, observation_space: spaces.Space[Any], action_space: spaces.Discrete, *arguments: Any, **options: Any
+    ) -> None:
+        if self.default_extractor:
+            options.setdefault("features_extractor_class", self.default_extractor)
+        if "optimizer_class" not in options:
+            options["optimizer_kwargs"] = {"fused": True, **(options.get("optimizer_kwargs") or {})}
+        super().__init__(observation_space, action_space, *arguments, **options)
+
+    def make_q_net(self) -> QNetwork:
+        return DuelingQNetwork(**self._update_features_extractor(self.net_args, None)).to(self.device)
+
+
+class DuelingCnnPolicy(DuelingPolicy):
+    default_extractor = NatureCNN
+
+
+class DuelingMultiInputPolicy(DuelingPolicy):
+    default_extractor = CombinedExtractor

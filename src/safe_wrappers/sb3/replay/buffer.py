@@ -1,0 +1,199 @@
+"""The aggregating buffer (the HDQfD paper, section 3): demonstrations and the agent's own play, kept apart."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.buffers import BaseBuffer, ReplayBuffer
+from stable_baselines3.common.vec_env import VecNormalize
+
+from safe_wrappers.demos.episode import Episode, row
+from safe_wrappers.errors import DemonstrationError
+from safe_wrappers.sb3.replay.priorities import Priorities
+from safe_wrappers.sb3.replay.transitions import NO_ROW, WHOLE, Parts, Transitions, parts_of
+
+DEMONSTRATION_BONUS, AGENT_BONUS = 1.0, 0.001
+
+
+class Batch(NamedTuple):
+    """B transitions, demonstrations first, each with H horizons: one step, and n steps where n is over 1.
+
+    :param observations: (1 + H) × B of them: where each transition starts, then where each horizon ends.
+    :param returns: (H, B) discounted rewards.
+    :param discounts: (H, B) weights of the value at each horizon's end; 0 past the end of an episode.
+    :param weights: correct for the priorities.
+    """
+
+    observations: Any
+    actions: torch.Tensor
+    returns: torch.Tensor
+    discounts: torch.Tensor
+    weights: torch.Tensor
+    rows: np.ndarray
+    demonstrated: int
+
+
+class AggregatingBuffer(ReplayBuffer):
+    """`demo_share` of each batch comes from the demonstrations.
+
+    :param task_key: an observation that names the present task. A change of task ends an episode's returns, and
+        the demonstrations of short tasks are drawn more often than their length alone would give.
+    :param online_tasks: the tasks whose own play is drawn; by default all.
+    """
+
+    def __init__(
+        self,
+        buffer_size: int,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Discrete,
+        device: torch.device | str = "auto",
+        n_envs: int = 1,
+        optimize_memory_usage: bool = True,
+        *,
+        gamma: float = 0.99,
+        n_steps: int = 10,
+        alpha: float = 0.6,
+        beta: float = 0.4,
+        task_key: str | None = None,
+        online_tasks: Sequence[int] | None = None,
+    ) -> None:
+        # ReplayBuffer's own arrays are not wanted; SB3 only insists on the type.
+        BaseBuffer.__init__(self, max(buffer_size, 4 * n_envs), observation_space, action_space, device, n_envs)
+        self.handle_timeout_termination = True
+        self.gamma, self.alpha, self.beta = gamma, alpha, beta
+        self.horizons = sorted({1, n_steps})
+        self.task_key, self.online_tasks = task_key, online_tasks
+        self.demo_share = 1.0
+        self._spaces, self._first_action = parts_of(observation_space), int(action_space.start)
+        self.demos, self._demo_priorities, self._balance = (
+            Transitions(observation_space, None),
+            Priorities(1),
+            np.ones(0),
+        )
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the agent's own play."""
+        self.own, self._own_priorities = (
+            Transitions(self.observation_space, self.buffer_size),
+            Priorities(self.buffer_size),
+        )
+        self._highest, self._added = 1.0, 0
+
+    def size(self) -> int:
+        return min(self._added, self.buffer_size)
+
+    @property
+    def can_sample(self) -> bool:
+        return self._demo_priorities.total + self._own_priorities.total > 0
+
+    def add(self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: list[dict[str, Any]]) -> None:
+        for env in range(len(done)):
+            before, after = parts_of(row(_plain(obs), env)), parts_of(row(_plain(next_obs), env))
+            terminated = done[env] and not infos[env].get("TimeLimit.truncated", False)
+            step, *overwritten = self._add(self.own, env, before, action[env], reward[env], after, terminated)
+            drawn = self.online_tasks is None or before[self.task_key or WHOLE] in self.online_tasks
+            priorities = np.array([0.0] * len(overwritten) + [self._highest * drawn])
+            self._own_priorities.set(np.array([*overwritten, step]), priorities)
+            if done[env]:
+                self.own.end(env)
+        self._added += len(done)
+
+    def add_demonstrations(self, episodes: Iterable[Episode]) -> None:
+        try:
+            for episode in episodes:
+                observations, actions = self._fitted(episode)
+                for t, (action, reward) in enumerate(zip(actions, episode.rewards, strict=True)):
+                    ends = episode.terminated and t + 1 == len(episode)
+                    self._add(self.demos, 0, row(observations, t), action, reward, row(observations, t + 1), ends)
+                self.demos.end(0)
+        finally:
+            self._balance = (self.demos.steps["next"][: len(self.demos)] != NO_ROW).astype(float)
+            if self.task_key:
+                tasks = self.demos.columns[self.task_key][: len(self.demos)]
+                self._balance /= np.sqrt(np.bincount(tasks)[tasks])
+            self._demo_priorities = Priorities(len(self.demos))
+            self._demo_priorities.set(
+                np.arange(len(self.demos)), self._balance * (1 + DEMONSTRATION_BONUS) ** self.alpha
+            )
+
+    def sample(self, batch_size: int, env: VecNormalize | None = None) -> Batch:  # type: ignore[override]
+        share = (self.demo_share if self._own_priorities.total else 1.0) if self._demo_priorities.total else 0.0
+        demonstrated = round(share * batch_size)
+        views = 1 + len(self.horizons)
+        seen = {key: np.empty((views, batch_size, *part.shape), part.dtype) for key, part in self._spaces.items()}
+        rows, actions = np.empty(batch_size, np.int64), np.empty(batch_size, np.int64)
+        returns, discounts = np.empty((2, len(self.horizons), batch_size), np.float32)
+        weights = np.empty(batch_size, np.float32)
+        for store, priorities, at in (
+            (self.demos, self._demo_priorities, slice(0, demonstrated)),
+            (self.own, self._own_priorities, slice(demonstrated, batch_size)),
+        ):
+            if at.start == at.stop:
+                continue
+            rows[at] = drawn = priorities.draw(at.stop - at.start)
+            excess = priorities[drawn] / (self._balance[drawn] if store is self.demos else 1)
+            weights[at], actions[at] = (excess.min() / excess) ** self.beta, store.steps["action"][drawn]
+            ends = [drawn]
+            for index, horizon in enumerate(self.horizons):
+                rewards, last, taken, ended = store.follow(drawn, horizon)
+                rewards = rewards if env is None else env.normalize_reward(rewards)
+                returns[index, at], discounts[index, at] = rewards @ self.gamma ** np.arange(horizon), ~ended
+                discounts[index, at] *= self.gamma**taken
+                ends.append(last)
+            for key, out in seen.items():
+                for view, end in enumerate(ends):
+                    store.observations(key, end, out[view, at])
+        tensors = (torch.from_numpy(array).to(self.device) for array in (actions, returns, discounts, weights))
+        return Batch(self._tensors(seen, env), *tensors, rows, demonstrated)  # type: ignore[call-arg, arg-type]
+
+    def update_priorities(self, batch: Batch, errors: np.ndarray) -> None:
+        """:param errors: each transition's absolute one-step TD error."""
+        if not np.isfinite(errors).all():
+            raise FloatingPointError("A TD error is not finite: check the rewards, observations and learning rate.")
+        shown, own = np.split(batch.rows, [batch.demonstrated])
+        self._demo_priorities.set(
+            shown, self._balance[shown] * (errors[: len(shown)] + DEMONSTRATION_BONUS) ** self.alpha
+        )
+        self._own_priorities.set(own, priorities := (errors[len(shown) :].astype(float) + AGENT_BONUS) ** self.alpha)
+        self._highest = priorities.max(initial=self._highest)
+
+    def _add(
+        self, store: Transitions, stream: int, before: Parts, action: Any, reward: float, after: Parts, ends: bool
+    ) -> list[int]:
+        ends = ends or (self.task_key is not None and before[self.task_key] != after[self.task_key])
+        return store.add(stream, before, action.item() - self._first_action, reward, after, bool(ends))
+
+    def _tensors(self, seen: Parts, env: VecNormalize | None) -> Any:
+        flat: Any = {key: array.reshape(-1, *array.shape[2:]) for key, array in seen.items()}
+        flat = parts_of(self._normalize_obs(flat.get(WHOLE, flat), env))
+        tensors = {key: torch.from_numpy(array).to(self.device) for key, array in flat.items()}
+        return tensors.get(WHOLE, tensors)
+
+    def _fitted(self, episode: Episode) -> tuple[Parts, np.ndarray]:
+        """The episode in the policy's layout, or an error that says how it differs."""
+        advice = "Pass them through the environment's wrappers: sw.transcribe(episodes, env)"
+        observations, actions = parts_of(episode.observations), episode.actions
+        for key, space in self._spaces.items():
+            shape = getattr(observations.get(key), "shape", ())[1:]
+            if shape != space.shape and (*shape[2:], *shape[:2]) == space.shape and len(shape) == 3:
+                observations[key] = observations[key].transpose(0, 3, 1, 2)
+            elif shape != space.shape or not isinstance(observations.get(key), np.ndarray):
+                found = f"the shape {shape}" if key in observations else "none"
+                name = f"the observation {key!r}" if key else "observations"
+                raise DemonstrationError(
+                    f"The agent takes {name} of shape {space.shape}; {episode.name} has {found}. {advice}."
+                )
+            if space.dtype == np.uint8 and observations[key].dtype.kind == "f":
+                raise DemonstrationError(f"The agent takes bytes, and {episode.name} has floats. {advice}.")
+            observations[key] = observations[key].astype(space.dtype, copy=False)
+        numbers = isinstance(actions, np.ndarray) and actions.size == len(episode) and actions.dtype.kind in "iuf"
+        if not (numbers and np.isin(actions, np.arange(self.action_space.n) + self._first_action).all()):  # type: ignore[attr-defined]
+            raise DemonstrationError(f"The actions of {episode.name} are not in {self.action_space}. {advice}.")
+        return {key: observations[key] for key in self._spaces}, actions.astype(int)
+
+
+def _plain(observations: Any) -> Any:
+    return dict(observations) if isinstance(observations, dict) else observations
