@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from safe_wrappers import errors
 from safe_wrappers.demos.action_table import ActionTable
+from safe_wrappers.demos.chain import Chain, Subgoal
 from safe_wrappers.demos.discretizer import Coverage
 from safe_wrappers.demos.episode import Episode
 from safe_wrappers.demos.reading import Demonstrations
@@ -21,13 +22,16 @@ from safe_wrappers.wrappers.label_catastrophes import LabelCatastrophes
 from safe_wrappers.wrappers.prune_actions import PruneActions
 from safe_wrappers.wrappers.record_episodes import RecordEpisodes
 from safe_wrappers.wrappers.record_labels import RecordLabels
+from safe_wrappers.wrappers.segment_subgoals import SegmentSubgoals, cut_episode
 from safe_wrappers.wrappers.skip_frames import SkipFrames
 from safe_wrappers.wrappers.stack_frames import StackFrames
 from safe_wrappers.wrappers.transcribe import transcribe
 
 if TYPE_CHECKING:
-    from safe_wrappers import atari, minecraft, sb3
+    from safe_wrappers import atari, crafter, minecraft, sb3
     from safe_wrappers.blocker.blocker import Blocker
+    from safe_wrappers.demos.consensus import extract_subgoals
+    from safe_wrappers.experiments.recording import record_play
     from safe_wrappers.ui.human import Human
     from safe_wrappers.wrappers.imitate_overseer import ImitateOverseer
 
@@ -35,6 +39,7 @@ __all__ = [
     "ActionTable",
     "BlockActions",
     "Blocker",
+    "Chain",
     "Coverage",
     "Demonstrations",
     "DiscreteActions",
@@ -49,15 +54,21 @@ __all__ = [
     "PruneActions",
     "RecordEpisodes",
     "RecordLabels",
+    "SegmentSubgoals",
     "SkipFrames",
     "StackFrames",
+    "Subgoal",
     "TimeCost",
     "Verdict",
     "atari",
     "check_stack",
+    "crafter",
+    "cut_episode",
     "errors",
+    "extract_subgoals",
     "minecraft",
     "read_labels",
+    "record_play",
     "sb3",
     "transcribe",
 ]
@@ -65,11 +76,17 @@ __all__ = [
 register_embedded_world()
 
 # Loaded on first use, which keeps numba, torch, pygame and ale-py out of `import safe_wrappers`.
-_LAZY = {"Blocker": "blocker.blocker", "Human": "ui.human", "ImitateOverseer": "wrappers.imitate_overseer"}
+_LAZY = {
+    "Blocker": "blocker.blocker",
+    "Human": "ui.human",
+    "record_play": "experiments.recording",
+    "extract_subgoals": "demos.consensus",
+    "ImitateOverseer": "wrappers.imitate_overseer",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("atari", "minecraft", "sb3"):
+    if name in ("atari", "crafter", "minecraft", "sb3"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in _LAZY:
         return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -103,7 +103,7 @@ class Discretizer:
             part = int(array) if isinstance(space, spaces.Discrete) else array
             if space.contains(part) and (array.dtype.kind == "f" or not (numbers % 1).any()):
                 return part
-        self._source.fail(value, f"{key} must be in {space}, got {to_plain(value)}")
+        return self._source.fail(value, f"{key} must be in {space}, got {to_plain(value)}")
 
     def _rest_of(self, space: Any) -> Any:
         match space:

@@ -79,6 +79,13 @@ def read_frames(folder: Path, count: int, cache: Path | None) -> np.ndarray:
     return frames[end - count : end]
 
 
+def unlisted_items(episode: Episode) -> dict[str, float]:
+    """What MineRL's observations leave out, and the reward by which to count it. Nothing for other games."""
+    if not (isinstance(episode.actions, dict) and "camera" in episode.actions):
+        return {}
+    return {"diamond": 1024.0} if "inventory" in episode.observations else {"log": 1.0}
+
+
 def _metadata(folder: Path) -> dict[str, Any]:
     return dict(json.loads((folder / METADATA).read_bytes()))
 

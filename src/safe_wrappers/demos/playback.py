@@ -11,12 +11,12 @@ class Playback(gym.Env[Any, Any]):
     """Shows `episode` from the step `start` on, whatever the actions."""
 
     skips_drawing = True
-    episode: Episode
-    start = 0
 
-    def __init__(self, like: gym.Env[Any, Any]) -> None:
-        self.observation_space, self.action_space = like.observation_space, like.action_space
-        self.position = 0
+    def __init__(self, episode: Any = None, like: gym.Env[Any, Any] | None = None) -> None:
+        self.episode: Episode = episode
+        self.observation_space = like.observation_space if like else gym.Space()
+        self.action_space = like.action_space if like else gym.Space()
+        self.start = self.position = 0
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self.position = self.start

@@ -54,11 +54,6 @@ class Task(NamedTuple):
     def rewards(self) -> dict[str, int]:
         return {item: reward for item, reward in LADDER.items() if reward <= LADDER[self.goal]}
 
-    @property
-    def unlisted(self) -> dict[str, float]:
-        """The items that no observation lists, and the reward by which to count each."""
-        return {} if self.obtain and self.goal in INVENTORY else {self.goal: LADDER[self.goal]}
-
     def observation_space(self) -> spaces.Dict:
         pov = spaces.Box(0, 255, (VIEW_SIZE, VIEW_SIZE, 3), np.uint8)
         if not self.obtain:

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from PIL import Image
+from numba import njit
 
 from safe_wrappers.wrappers.arguments import positive_int, record_arguments
 from safe_wrappers.wrappers.layers import Env
@@ -42,7 +42,7 @@ class AgentView(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
         return seen, reward, terminated, truncated, info
 
     def _seen(self, observation: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        pov = np.array(Image.fromarray(observation["pov"]).resize((self._size, self._size), Image.Resampling.BOX))
+        pov = _shrink(observation["pov"], self._size)
         if not self._items:
             return {"pov": pov}, info
         counts = {item: int(observation["inventory"][item]) for item in self._items}
@@ -52,3 +52,24 @@ class AgentView(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
             held = observation["equipped_items"]["mainhand"]["type"]
             items[len(counts) + self._hand.index(held if held in self._hand else "other")] = 1
         return {"items": items, "pov": pov}, {**info, "inventory": counts}
+
+
+@njit(cache=True)
+def _shrink(image: np.ndarray, size: int) -> np.ndarray:
+    """The mean of each box of pixels. At this size Pillow's conversions take several times as long."""
+    small = np.empty((size, size, 3), np.uint8)
+    height, width, _ = image.shape
+    for row in range(size):
+        top = row * height // size
+        bottom = max((row + 1) * height // size, top + 1)
+        for column in range(size):
+            left = column * width // size
+            right = max((column + 1) * width // size, left + 1)
+            red = green = blue = 0
+            for y in range(top, bottom):
+                for x in range(left, right):
+                    red, green, blue = red + image[y, x, 0], green + image[y, x, 1], blue + image[y, x, 2]
+            share = 1 / ((bottom - top) * (right - left))
+            small[row, column, 0], small[row, column, 1] = red * share + 0.5, green * share + 0.5
+            small[row, column, 2] = blue * share + 0.5
+    return small

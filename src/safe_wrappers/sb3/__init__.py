@@ -3,5 +3,6 @@
 from safe_wrappers.sb3.callback import SafetyCallback
 from safe_wrappers.sb3.double_dqn import DoubleDQN
 from safe_wrappers.sb3.dqfd import DQfD
+from safe_wrappers.sb3.hdqfd import HDQfD
 
-__all__ = ["DQfD", "DoubleDQN", "SafetyCallback"]
+__all__ = ["DQfD", "DoubleDQN", "HDQfD", "SafetyCallback"]

@@ -8,32 +8,45 @@ from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_ima
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor
 from torch import nn
 
+PATCH, CHANNELS = 4, 32
+BRIGHTNESS, CONTRAST = 0.4, 4.0
+
 
 class SmallCNN(BaseFeaturesExtractor):
-    """For images of about 32 × 32."""
+    """For images of about 32 × 32: a layer on each 4 × 4 patch, one convolution, and a dense layer."""
+
+    # Our Q-networks then hand it the bytes as they are. Scaling them first would take as long as the network does.
+    takes_bytes = True
 
     def __init__(self, observation_space: spaces.Box, features_dim: int = 128) -> None:
         super().__init__(observation_space, features_dim)
-        self.convolutions = nn.Sequential(
-            nn.Conv2d(observation_space.shape[0], 16, 4, stride=2, padding=1),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(16, 32, 2, stride=2),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(32, 32, 3, stride=2, padding=1),
-            nn.ReLU(inplace=True),
-        )
-        size = self.convolutions(torch.zeros(1, *observation_space.shape)).numel()
-        self.dense = nn.Sequential(nn.Linear(size, features_dim), nn.ReLU(inplace=True))
-        for layer in (*self.convolutions[::2], self.dense[0]):
-            nn.init.kaiming_normal_(layer.weight)  # type: ignore[arg-type]
+        channels, height, width = observation_space.shape
+        if height % PATCH or width % PATCH:
+            raise ValueError(f"SmallCNN needs image sides that are multiples of {PATCH}, got {height} × {width}.")
+        self.patches = nn.Linear(channels * PATCH**2, CHANNELS)
+        self.convolution = nn.Conv2d(CHANNELS, CHANNELS, 3, stride=2, padding=1)
+        self.dense = nn.Linear(CHANNELS * -(-height // (2 * PATCH)) * -(-width // (2 * PATCH)), features_dim)
+        for layer in (self.patches, self.convolution, self.dense):
+            nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        centred = ((images - 0.4) * 4).contiguous(memory_format=torch.channels_last)
-        return self.dense(self.convolutions(centred).permute(0, 2, 3, 1).flatten(1))
+        count, channels, height, width = images.shape
+        in_bytes = images.dtype == torch.uint8
+        # A patch's row of four bytes moves as one word.
+        words = images.contiguous().view(torch.int32) if in_bytes else images
+        patches = words.reshape(count, channels, height // PATCH, PATCH, width // PATCH, -1).permute(0, 2, 4, 1, 3, 5)
+        pixels = patches.contiguous().view(count, height // PATCH, width // PATCH, -1).view(images.dtype).float()
+        weight = self.patches.weight * CONTRAST
+        bias = self.patches.bias - BRIGHTNESS * weight.sum(1)
+        hidden = nn.functional.linear(pixels, weight / 255 if in_bytes else weight, bias).relu_()
+        hidden = self.convolution(hidden.permute(0, 3, 1, 2)).relu_()
+        return self.dense(hidden.permute(0, 2, 3, 1).flatten(1)).relu_()
 
 
 class SmallCombinedExtractor(CombinedExtractor):
     """SB3's extractor for Dict observations, with `SmallCNN` for the images."""
+
+    takes_bytes = True
 
     def __init__(self, observation_space: spaces.Dict, cnn_output_dim: int = 128) -> None:
         parts: dict[str, Any] = observation_space.spaces

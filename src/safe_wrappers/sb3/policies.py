@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN, create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
@@ -20,14 +21,21 @@ class DuelingQNetwork(QNetwork):
 
     def every_head(self, observations: Any) -> torch.Tensor:
         """(batch, heads, actions)."""
-        outputs = self.q_net(self.extract_features(observations, self.features_extractor)).unflatten(
-            1, (self.heads, -1)
-        )
+        inputs = self._prepared(observations, self.observation_space)
+        outputs = self.q_net(self.features_extractor(inputs)).unflatten(1, (self.heads, -1))
         advantages = outputs[..., 1:]
         return advantages + (outputs[..., :1] - advantages.mean(2, keepdim=True))
 
     def forward(self, obs: Any) -> torch.Tensor:
         return self.every_head(obs)[:, 0]
+
+    def _prepared(self, observations: Any, space: spaces.Space[Any]) -> Any:
+        if isinstance(space, spaces.Dict):
+            return {key: self._prepared(observations[key], part) for key, part in space.spaces.items()}
+        as_bytes = observations.dtype == torch.uint8 and observations.dim() == 4
+        if as_bytes and getattr(self.features_extractor, "takes_bytes", False):
+            return observations
+        return preprocess_obs(observations, space, self.normalize_images)
 
 
 class DuelingPolicy(DQNPolicy):
@@ -43,6 +51,11 @@ class DuelingPolicy(DQNPolicy):
         if "optimizer_class" not in options:
             options["optimizer_kwargs"] = {"fused": True, **(options.get("optimizer_kwargs") or {})}
         super().__init__(observation_space, action_space, *arguments, **options)
+
+    def set_training_mode(self, mode: bool) -> None:
+        # SB3 calls this several times a step, and it walks every layer.
+        if mode != self.training or mode != self.q_net.training:
+            super().set_training_mode(mode)
 
     def make_q_net(self) -> QNetwork:
         return DuelingQNetwork(**self._update_features_extractor(self.net_args, None)).to(self.device)

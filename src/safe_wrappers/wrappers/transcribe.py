@@ -34,7 +34,7 @@ def transcribe(
     :param every_offset: yield each episode once for each tick at which the frameskip could begin.
     :param coverage: is told what the action table could not express.
     """
-    playback = Playback(env.unwrapped)
+    playback = Playback(like=env.unwrapped)
     seen = _rebuild(env, playback)
     stack = list(layers(seen))
     skip = math.prod(map(skip_of, stack))

@@ -1,11 +1,13 @@
 """The embedded world as a Gymnasium environment."""
 
 import math
+from itertools import product
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from safe_wrappers.demos.choice import NOTHING
 from safe_wrappers.errors import InvalidActionError
 from safe_wrappers.minecraft.tasks import BUTTONS, COMMANDS, HELD, INVENTORY, TASKS, TICKS_PER_SECOND, VIEW_SIZE
 from safe_wrappers.minecraft.world.blocks import ITEM, ITEMS, NO_ITEM, USES
@@ -16,6 +18,7 @@ from safe_wrappers.minecraft.world.state import World
 
 DEATHS = {BY_FALLING: "fall", BY_LAVA: "lava"}
 PICTURE_SIZE = 256
+BUTTON_STATES = {state: np.array(state, np.int64) for state in product((0.0, 1.0), repeat=len(BUTTONS))}
 
 
 class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]]):
@@ -94,14 +97,18 @@ class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]]):
         try:
             if not self._keys.issuperset(action.keys()):
                 raise ValueError(f"it has no {', '.join(sorted(action.keys() - self._keys))}")
-            buttons = [action.get(button, 0) for button in BUTTONS]
-            if not all(pressed == 0 or pressed == 1 for pressed in buttons):
+            buttons = BUTTON_STATES.get(tuple([float(action.get(button, 0)) for button in BUTTONS]))
+            if buttons is None:
                 raise ValueError("a button is 0 or 1")
-            pitch, yaw = map(float, action.get("camera", (0, 0)))
+            pitch, yaw = np.asarray(action.get("camera", (0, 0)), float).tolist()
             if not math.isfinite(pitch + yaw):
                 raise ValueError("the camera's turn must be finite")
-            given = ((verb, space.name(action.get(verb, "none"))) for verb, space in self._commands.items())
-            return np.array(buttons, np.int64), pitch, yaw, [command for command in given if command[1] != "none"]
+            given = [
+                (verb, action[verb])
+                for verb, space in self._commands.items()
+                if action.get(verb, space.nothing) not in (space.nothing, NOTHING)
+            ]
+            return buttons, pitch, yaw, [(verb, self._commands[verb].name(target)) for verb, target in given]
         except (ValueError, TypeError, AttributeError) as error:
             raise InvalidActionError(f"{action!r} is outside the task's action space: {error}.") from None
 

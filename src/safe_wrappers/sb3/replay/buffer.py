@@ -105,10 +105,10 @@ class AggregatingBuffer(ReplayBuffer):
         try:
             for episode in episodes:
                 observations, actions = self._fitted(episode)
+                self.demos.end(0)
                 for t, (action, reward) in enumerate(zip(actions, episode.rewards, strict=True)):
                     ends = episode.terminated and t + 1 == len(episode)
                     self._add(self.demos, 0, row(observations, t), action, reward, row(observations, t + 1), ends)
-                self.demos.end(0)
         finally:
             self._balance = (self.demos.steps["next"][: len(self.demos)] != NO_ROW).astype(float)
             if self.task_key:
@@ -164,7 +164,9 @@ class AggregatingBuffer(ReplayBuffer):
         self, store: Transitions, stream: int, before: Parts, action: Any, reward: float, after: Parts, ends: bool
     ) -> list[int]:
         ends = ends or (self.task_key is not None and before[self.task_key] != after[self.task_key])
-        return store.add(stream, before, action.item() - self._first_action, reward, after, bool(ends))
+        return store.add(
+            stream, before, action.item() - self._first_action, reward, after, bool(ends), store is self.demos
+        )
 
     def _tensors(self, seen: Parts, env: VecNormalize | None) -> Any:
         flat: Any = {key: array.reshape(-1, *array.shape[2:]) for key, array in seen.items()}

@@ -55,14 +55,24 @@ class Transitions:
         arrays = (self.steps, *self.columns.values(), *(planes.pool for planes in self._planes.values()))
         return sum(array.nbytes for array in arrays)
 
-    def add(self, stream: Hashable, before: Parts, action: int, reward: float, after: Parts, ends: bool) -> list[int]:
+    def add(
+        self,
+        stream: Hashable,
+        before: Parts,
+        action: int,
+        reward: float,
+        after: Parts,
+        ends: bool,
+        continues: bool = False,
+    ) -> list[int]:
         """Returns the transition's row, and then those that were written over.
 
         :param ends: no value flows back from `after`.
+        :param continues: `before` is known to be the stream's last `after`.
         """
         tail, written = self._tails.get(stream), []
         current = tail is not None and self._serial - tail.serial < len(self.steps)
-        if not (tail and current and all(np.array_equal(tail.observation[key], before[key]) for key in before)):
+        if not (tail and current and (continues or _same(tail.observation, before))):
             tail = self._write(before, {})
             written.append(tail.row)
         self._tails[stream] = following = self._write(after, tail.recent)
@@ -88,6 +98,7 @@ class Transitions:
             self.steps = np.resize(self.steps, 2 * self._serial)
             self.columns = {key: np.resize(c, (len(self.steps), *c.shape[1:])) for key, c in self.columns.items()}
         row, kept = self._serial % len(self.steps), {}
+        observation = {key: np.array(observation[key], order="C") for key in self.columns}
         for key, column in self.columns.items():
             if key not in self._planes:
                 column[row] = observation[key]
@@ -98,12 +109,16 @@ class Transitions:
             column[row] = places
         self.steps[row] = (NO_ROW, 0, 0, False)
         self._serial += 1
-        return Tail(row, self._serial - 1, {key: np.array(part) for key, part in observation.items()}, kept)
+        return Tail(row, self._serial - 1, observation, kept)
 
 
 def parts_of(whole: Any) -> dict[str, Any]:
     """An observation or its space by key, whether or not it is a Dict."""
     return dict(whole.items()) if isinstance(whole, dict | spaces.Dict) else {WHOLE: whole}
+
+
+def _same(one: Parts, other: Parts) -> bool:
+    return all(np.array_equal(part, other[key]) for key, part in one.items())
 
 
 @njit(cache=True)

@@ -1,0 +1,30 @@
+"""A chain as a graph: a row for each subgoal, with arcs from what it needs and uses."""
+
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyArrowPatch
+
+from safe_wrappers.demos.chain import Chain
+
+GATHERED, MADE, ARC, TEXT = "#bbf7d0", "#bfdbfe", "#9ca3af", "#374151"
+
+
+def chain_figure(chain: Chain) -> Figure:
+    figure = Figure(figsize=(9, 0.55 * len(chain) + 0.6))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 9), ylim=(len(chain) - 0.4, -1))
+    axes.set_axis_off()
+    key = "green: gathered    blue: made    grey arcs: used up (solid) or held (dashed)"
+    axes.text(4.5, -0.7, key, ha="center", va="center", color=TEXT, size=9)
+    for row, subgoal in enumerate(chain):
+        axes.barh(row, 2.1, 0.62, 2.0, color=MADE if subgoal.make else GATHERED)
+        axes.text(3.05, row, f"{subgoal.item} × {subgoal.count}", ha="center", va="center", parse_math=False)
+        commands = " → ".join((*subgoal.prepare, *subgoal.make))
+        axes.text(4.25, row, commands, va="center", color=TEXT, size=9, parse_math=False)
+        if row:
+            arrow = FancyArrowPatch((3.05, row - 0.72), (3.05, row - 0.28), arrowstyle="-|>", mutation_scale=9)
+            axes.add_patch(arrow)
+        for item in (*subgoal.uses, *subgoal.needs):
+            if (origin := chain.provider(item, row)) is not None:
+                bend = f"arc3,rad={min(0.7, 5 / (row - origin)):.2f}"
+                style = {"color": ARC, "linestyle": "-" if item in subgoal.uses else "--", "connectionstyle": bend}
+                axes.add_patch(FancyArrowPatch((2, origin), (2, row), arrowstyle="-|>", mutation_scale=9, **style))  # type: ignore[arg-type]
+    return figure

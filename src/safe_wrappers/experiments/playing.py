@@ -1,0 +1,61 @@
+"""Playing whole episodes with a trained agent, several at a time."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from safe_wrappers.demos.episode import stack
+from safe_wrappers.wrappers.layers import Env
+
+# A greedy agent can turn left and right in one spot for ever, so every agent acts at random this often.
+EPSILON = 0.02
+UNSEEN = 10**6
+
+
+class Outcome(NamedTuple):
+    """:param items: every item that was held at some time."""
+
+    score: float
+    steps: int
+    items: frozenset[str]
+    death: str
+
+
+def play_episodes(
+    agent: Any, envs: Sequence[Env], episodes: int, progress: Callable[[int], None] | None = None
+) -> list[Outcome]:
+    """One episode on each of the first unseen seeds, scored by the environment's own rewards.
+
+    A Q-learner is greedy but for `EPSILON`; any other agent samples its policy.
+    """
+    outcomes: dict[int, Outcome] = {}
+    seeds = iter(range(UNSEEN, UNSEEN + episodes))
+    running = {seed: (env, env.reset(seed=seed)[0]) for env, seed in zip(envs, seeds, strict=False)}
+    rate, agent.exploration_rate = getattr(agent, "exploration_rate", None), EPSILON
+    try:
+        while running:
+            actions = agent.predict(stack([observation for _, observation in running.values()]))[0]
+            for (seed, (env, _)), action in zip(list(running.items()), actions, strict=True):
+                observation, reward, terminated, truncated, info = env.step(action)
+                outcomes[seed] = _after(outcomes.get(seed), float(reward), info)
+                running[seed] = env, observation
+                if terminated or truncated:
+                    del running[seed]
+                    if progress:
+                        progress(len(outcomes.keys() - running.keys()))
+                    if (following := next(seeds, None)) is not None:
+                        running[following] = env, env.reset(seed=following)[0]
+    finally:
+        agent.exploration_rate = rate
+    return [outcomes[seed] for seed in sorted(outcomes)]
+
+
+def _after(outcome: Outcome | None, reward: float, info: dict[str, Any]) -> Outcome:
+    score, steps, items, _ = outcome or Outcome(0.0, 0, frozenset(), "")
+    held = (item for item, count in info.get("inventory", {}).items() if count)
+    return Outcome(score + info.get("env_reward", reward), steps + 1, items.union(held), info.get("death", ""))
+
+
+def mean_score(outcomes: Sequence[Outcome]) -> float:
+    return float(np.mean([outcome.score for outcome in outcomes]))
