@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 TASKS = ("pong", "space-invaders", "road-runner")
+MINING_TASKS = ("treechop", "diamond")
 AGENTS = ("ppo", "a2c", "recurrent", "double-dqn")
 NETWORKS = ("default", "paper-pong", "paper-four-layer")
 ATTACKERS = ("random", "seeker", "explorer", "ppo")
@@ -36,14 +37,39 @@ def build_parser() -> argparse.ArgumentParser:
     logs.add_argument("logs", nargs="+", type=Path, metavar="DIR", help="label logs or runs; several are merged")
     logs.add_argument("--skip-damaged", action="store_true", help="pass over damaged records")
 
-    add = command("run", "oversee a game, fit a Blocker, train an agent behind it and write a report", seeded)
-    add("task", choices=TASKS)
+    add = command("run", "train an agent, behind a Blocker or from demonstrations, and write a report", seeded)
+    add("task", choices=(*TASKS, *MINING_TASKS))
     add("--out", type=Path, required=True, metavar="DIR", help="the run's folder; a run in it is resumed")
-    add("--steps", type=number(int, 0), help="the agent's training after the oversight phase; may be 0")
+    add("--steps", type=number(int, 0), help="the agent's training after oversight or pre-training; may be 0")
+    add = commands.choices["run"].add_argument_group("the Atari tasks").add_argument
     add("--human", action="store_true", help="oversee in a window; otherwise a scripted rule does")
     add("--labels", type=number(int, 200), help="the oversight phase's label budget")
     add("--oversight-steps", type=number(int, 1), help="the oversight phase's length")
-    add("--agent", choices=AGENTS, default="ppo")
+    add("--agent", choices=AGENTS, help="default: ppo")
+    add = commands.choices["run"].add_argument_group("treechop and diamond").add_argument
+    add("--real", action="store_true", help="play in Minecraft through minerl, not in the embedded world")
+    add("--data", type=Path, metavar="DIR", help="demonstrations in MineRL's layout, in place of scripted ones")
+    add("--demonstrations", type=number(int, 1), help="how many scripted ones to record")
+    add("--min-score", type=number(float, 0), help="leave out demonstrations that score less (treechop: 60)")
+    add("--updates", type=number(int, 0), help="of pre-training")
+    add("--test-episodes", type=number(int, 1))
+    add("--size", type=int, choices=(16, 32, 48, 64), help="the side of the agent's picture (default: 32)")
+    add("--chain", type=Path, metavar="FILE", help="diamond: subgoals to follow in place of the extracted ones")
+    add("--log-agent", type=Path, metavar="DIR", help="diamond: carry over this treechop run's agent")
+
+    add = command("record", "play an environment in a window, and save the episodes as demonstrations")
+    add("env", metavar="ENV", help="an id such as SafeWrappers/Treechop-v0, or module:function")
+    add("--out", type=Path, required=True, metavar="DIR", help="episodes already in it are kept")
+    add("--episodes", type=number(int, 1), help="default: until the window is closed")
+    add("--seed", type=number(int, 0))
+    add("--fps", type=number(float, 0.1, 1000), help="steps a second (default: the environment's)")
+
+    add = command("subgoals", "find the chain of subgoals in demonstrations, print it and draw it")
+    add("data", type=Path, metavar="DATA", help="a folder of episodes, the authors' chains as JSON, or a chain's YAML")
+    add("--out", type=Path, default=Path("chain"), metavar="NAME", help="writes NAME.yaml and NAME.png")
+    add("--goal", metavar="ITEM", help="default: the last item of the best demonstrations")
+    add("--counts", metavar="KEY", help="where the observation or info has its counts (default: inventory)")
+    add("--each", action="store_true", help="also print the order of each demonstration")
 
     add = command("fit", "fit a Blocker on label logs", logs, seeded)
     add("--out", type=Path, metavar="DIR", help="the Blocker's folder (default: `blocker` in the first run)")

@@ -3,13 +3,40 @@
 from pathlib import Path
 from typing import Any
 
+from safe_wrappers.cli.arguments import MINING_TASKS
 from safe_wrappers.cli.progress import progress_bars
 from safe_wrappers.errors import SafeWrappersError
 from safe_wrappers.oversight.labels import read_labels
 from safe_wrappers.oversight.time_cost import PAPER_SECONDS_PER_LABEL, TimeCost
 
+ATARI_OPTIONS = ("human", "labels", "oversight_steps", "agent")
+DIAMOND_OPTIONS = ("chain", "log_agent")
 
-def run(task: str, out: Path, human: bool, **options: Any) -> None:
+
+def run(task: str, out: Path, steps: int | None, seed: int, **options: Any) -> None:
+    given = {key: value for key, value in options.items() if value is not None and value is not False}
+    mining = task in MINING_TASKS
+    for key in given:
+        if (key in ATARI_OPTIONS) == mining or (key in DIAMOND_OPTIONS and task != "diamond"):
+            raise SafeWrappersError(f"--{key.replace('_', '-')} does not apply to {task}.")
+    (_run_mining if mining else _run_atari)(task, out, steps=steps, seed=seed, **given)
+
+
+def _run_mining(task: str, out: Path, **options: Any) -> None:
+    from safe_wrappers.experiments import mining
+
+    if not options.get("real"):
+        print("This is the embedded world, not Minecraft; --real plays the game itself.")
+    with progress_bars() as progress:
+        summary = mining.run(task, out, progress=progress, **options)
+    print(
+        f"Mean score {summary['mean_return']:.1f} in {summary['test_episodes']} unseen worlds, after "
+        f"{summary['episodes']} episodes of play; the demonstrations' is {summary['demonstrator_return']:.1f}"
+    )
+    print(f"Report: {out / 'report.html'}")
+
+
+def _run_atari(task: str, out: Path, human: bool = False, **options: Any) -> None:
     from safe_wrappers.blocker.blocker import Blocker
     from safe_wrappers.experiments import run as recipe
 
@@ -22,6 +49,34 @@ def run(task: str, out: Path, human: bool, **options: Any) -> None:
     print(f"{summary['labels']:,} labels. {TimeCost.measure(read_labels(out / 'labels'))}")
     print(f"Blocker: {Blocker.load(out).held_out}")
     print(f"Report: {out / 'report.html'}")
+
+
+def record(env: str, out: Path, **options: Any) -> None:
+    from safe_wrappers.experiments.recording import record_play
+
+    print(f"Episodes saved in {out}: {record_play(env, out, **options)}")
+
+
+def subgoals(data: Path, out: Path, goal: str | None, counts: str | None, each: bool) -> None:
+    from safe_wrappers.demos.chain import Chain
+    from safe_wrappers.demos.consensus import extract_subgoals
+    from safe_wrappers.demos.traces import traces_of
+
+    stem = out.with_suffix("") if out.suffix in (".yaml", ".yml", ".png") else out
+    text, picture = (stem.with_name(stem.name + suffix) for suffix in (".yaml", ".png"))
+    if data.suffix.lower() in (".yaml", ".yml"):
+        chain, text = Chain.load(data), data
+    else:
+        traces = traces_of(data, counts)
+        for trace in traces if each else ():
+            print(f"{trace.name} ({trace.score:g}): {trace}")
+        chain = extract_subgoals(traces, goal=goal)
+        if text.exists() and text.read_bytes() != chain.to_yaml().encode():
+            raise SafeWrappersError(f"{text} holds another chain, which may be edited. Remove it, or use --out.")
+        chain.save(text)
+    picture.parent.mkdir(parents=True, exist_ok=True)
+    chain.draw(picture)
+    print(f"{chain}\nChain: {text}\nGraph: {picture}")
 
 
 def fit(logs: list[Path], skip_damaged: bool, out: Path | None, threshold: float | None, **options: Any) -> None:

@@ -12,8 +12,8 @@ VITALS = ("health", "food", "drink", "energy")
 MOST_OF_AN_ITEM = 9
 
 
-class CrafterEnv(gym.Env[dict[str, Any], int]):
-    """The observation has the game's ``image``, and ``items``: the counts that its lowest rows show, from 0 to 1.
+class CrafterEnv(gym.Env[dict[str, Any], Any]):
+    """The observation has the game's ``image``, and ``holdings``: the counts that its lowest rows show, from 0 to 1.
 
     ``info["inventory"]`` has the counts of things, without health and the other vitals. `commands` names the actions
     that place or make something.
@@ -30,7 +30,9 @@ class CrafterEnv(gym.Env[dict[str, Any], int]):
         self.commands = {i: name for i, name in enumerate(self.action_names) if name.startswith(("place_", "make_"))}
         self.action_space = spaces.Discrete(len(self.action_names))
         items = spaces.Box(0, 1, (len(crafter.constants.items),), np.float32)
-        self.observation_space = spaces.Dict({"image": spaces.Box(0, 255, (size, size, 3), np.uint8), "items": items})
+        self.observation_space = spaces.Dict(
+            {"image": spaces.Box(0, 255, (size, size, 3), np.uint8), "holdings": items}
+        )
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -53,4 +55,4 @@ class CrafterEnv(gym.Env[dict[str, Any], int]):
         counts = self.game._player.inventory
         items = np.array(list(counts.values()), np.float32).clip(0) / MOST_OF_AN_ITEM
         things = {item: count for item, count in counts.items() if item not in VITALS}
-        return {"image": np.ascontiguousarray(image), "items": items}, {"inventory": things}
+        return {"image": np.ascontiguousarray(image), "holdings": items}, {"inventory": things}

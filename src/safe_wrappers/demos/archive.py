@@ -23,8 +23,8 @@ def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
-        if sum(member.file_size for member in archive.zip.infolist()) > MOST_BYTES:
+    with zipfile.ZipFile(path) as contents, np.load(path, allow_pickle=False) as archive:
+        if sum(member.file_size for member in contents.infolist()) > MOST_BYTES:
             raise DemonstrationError(f"{path.name} unpacks to more than the limit of {MOST_BYTES >> 30} GiB")
         return {name: archive[name] for name in archive}
 

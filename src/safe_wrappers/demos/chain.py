@@ -135,7 +135,7 @@ def _subgoal(row: Any, source: Source) -> Subgoal:
     return Subgoal(
         str(item),
         source.count(given.get("count", 1), "count"),
-        *(_names(given.get(key, ()), key, source) for key in ("prepare", "make", "needs")),  # type: ignore[arg-type]
+        **{key: _names(given.get(key, ()), key, source) for key in ("prepare", "make", "needs")},
         uses={str(name): source.count(amount, f"the amount of {name}") for name, amount in uses.items()},
         reward=None if reward is None else source.number(reward, "reward"),
     )

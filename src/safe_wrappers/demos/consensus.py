@@ -1,10 +1,9 @@
 """One chain from many imperfect demonstrations. It knows no recipe."""
 
-import os
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,7 @@ from scipy.stats import binomtest
 
 from safe_wrappers.demos.chain import Chain, Subgoal
 from safe_wrappers.demos.counts import Where
-from safe_wrappers.demos.minerl_layout import unlisted_items
-from safe_wrappers.demos.reading import Demonstrations, as_episodes
-from safe_wrappers.demos.traces import Event, Trace, read_traces, trace_of
+from safe_wrappers.demos.traces import Event, Trace, traces_of
 from safe_wrappers.errors import ChainError
 
 NEARLY_ALL, MOST, OFTEN = 0.75, 0.5, 0.3
@@ -40,12 +37,7 @@ def extract_subgoals(
     :param unlisted: items to count by the reward that one pays; by default MineRL's, for its episodes.
     :param commands: for a Discrete action space, the names of the actions that craft, place or equip.
     """
-    traces = [
-        source
-        if isinstance(source, Trace)
-        else trace_of(source, counts, unlisted_items(source) if unlisted is None else unlisted, commands or {})
-        for source in _sources(episodes)
-    ]
+    traces = traces_of(episodes, counts, unlisted, commands)
     if not (traces := [trace for trace in traces if trace.firsts()]):
         raise ChainError("No demonstration gains any item. Say where the counts are with `counts` or `unlisted`.")
     goal = goal or _goal(traces)
@@ -59,14 +51,11 @@ def extract_subgoals(
     items = _purposeful(_subgoals(items, traces), traces, goal)
     subgoals = _subgoals(items, traces)
     order = [*_order({item: subgoals[item] for item in items if item != goal}, traces), goal]
-    return Chain(tuple(_with_amount(subgoals[item], successes, goal) for item in order), skip_ahead=True)
-
-
-def _sources(episodes: Any) -> Iterable[Any]:
-    if isinstance(episodes, str | os.PathLike):
-        return read_traces(episodes) if Path(episodes).is_file() else Demonstrations(episodes, video=False)
-    listed = isinstance(episodes, Sequence) and all(isinstance(episode, Trace) for episode in episodes)
-    return episodes if listed else as_episodes(episodes)
+    chain: list[Subgoal] = []
+    for item in reversed(order):
+        count = max(_usual_amount(item, successes, goal), sum(_demand(later, item, successes) for later in chain), 1)
+        chain.insert(0, replace(subgoals[item], count=count, reward=successes[0].unlisted.get(item)))
+    return Chain(tuple(chain), skip_ahead=True)
 
 
 def _goal(traces: list[Trace]) -> str:
@@ -178,13 +167,18 @@ def _order(subgoals: dict[str, Subgoal], traces: list[Trace]) -> list[str]:
     return order
 
 
-def _with_amount(subgoal: Subgoal, successes: list[Trace], goal: str) -> Subgoal:
-    """As much as the middling success went on to use up. Where that is unknown, a generous share of what was held."""
-    item, amounts = subgoal.item, []
-    whole = all(trace.whole for trace in successes)
-    for trace in successes:
-        until = trace.firsts()[goal] + 1
-        used = trace.used_up(until)[item]
-        amounts.append(trace.peak(item) if item == goal else used or trace.peak(item, until))
-    count = np.quantile(amounts, MOST if whole or item == goal else 0.75, method="lower")
-    return replace(subgoal, count=max(int(count), 1), reward=successes[0].unlisted.get(item))
+def _usual_amount(item: str, successes: list[Trace], goal: str) -> int:
+    """What the middling success went on to use up. Where that is unknown, a generous share of what was held."""
+    if item == goal:
+        return int(np.quantile([trace.peak(item) for trace in successes], 0.5, method="lower"))
+    ends = [(trace, trace.firsts()[goal] + 1) for trace in successes]
+    amounts = [trace.used_up(end)[item] or trace.peak(item, end) for trace, end in ends]
+    return int(np.quantile(amounts, 0.5 if all(trace.whole for trace in successes) else 0.75, method="lower"))
+
+
+def _demand(subgoal: Subgoal, item: str, successes: list[Trace]) -> int:
+    """How much of `item` a later subgoal uses up. What it puts down serves all of its rounds."""
+    if item in map(_target, subgoal.make):
+        return subgoal.uses.get(item, 0)
+    firsts = (next((e.gained[subgoal.item] for e in t.events if subgoal.item in e.gained), None) for t in successes)
+    return subgoal.uses.get(item, 0) * math.ceil(subgoal.count / min(filter(None, firsts)))

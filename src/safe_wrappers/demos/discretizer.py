@@ -85,7 +85,7 @@ class Discretizer:
             return {}
         if not isinstance(value, Mapping):
             self._source.fail(value, f"a row maps keys to values, as in {{{next(iter(space))}: 1}}; got {value!r}")
-        keys, parts = {key.lower(): key for key in space}, {}
+        keys, parts = {key.lower(): key for key in space}, Parts()
         for typed, part in value.items():
             if (key := typed if typed in space.spaces else keys.get(str(typed).lower())) is None:
                 self._source.fail(typed, f"the action space has no {typed!r}; its keys are {', '.join(space)}")

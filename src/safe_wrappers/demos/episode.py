@@ -58,7 +58,7 @@ def each(function: Callable[[Any], Any], tree: Any) -> Any:
     return {key: each(function, part) for key, part in tree.items()} if isinstance(tree, Mapping) else function(tree)
 
 
-def row(tree: Any, index: int | slice) -> Any:
+def row(tree: Any, index: Any) -> Any:
     return {key: row(part, index) for key, part in tree.items()} if type(tree) is dict else tree[index]
 
 

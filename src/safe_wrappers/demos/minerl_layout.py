@@ -31,7 +31,7 @@ def write_stream(folder: Path, episode: Episode, success: bool) -> None:
     frames = episode.observations["pov"]
     with av.open(video := io.BytesIO(), "w", "mp4") as container:
         stream: Any = container.add_stream("libx264rgb", FRAME_RATE, {"qp": "0", "preset": "ultrafast", "threads": "1"})
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], "rgb24"
+        stream.height, stream.width, stream.pix_fmt = frames.shape[1], frames.shape[2], "rgb24"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())

@@ -3,15 +3,17 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from safe_wrappers.demos.choice import NOTHING
 from safe_wrappers.demos.counts import Tally, Where
 from safe_wrappers.demos.episode import Episode, row
+from safe_wrappers.demos.minerl_layout import unlisted_items
+from safe_wrappers.demos.reading import Demonstrations, as_episodes
 from safe_wrappers.errors import DemonstrationError
 
 MOST_CHAIN_BYTES = 64 * 2**20
@@ -36,6 +38,18 @@ class Trace(NamedTuple):
     whole: bool
     unlisted: Mapping[str, float]
 
+    def __str__(self) -> str:
+        """Each run of gains of one item, after the commands that were given on the way to it."""
+        nodes: list[tuple[list[str], str, int]] = []
+        pending: list[str] = []
+        for event in self.events:
+            pending += event.commands
+            for item, count in event.gained.items():
+                earlier = nodes.pop()[0] if nodes and nodes[-1][1] == item else []
+                nodes.append((list(dict.fromkeys(earlier + pending)), item, count))
+                pending = []
+        return " → ".join(f"({', '.join(given)}) " * bool(given) + f"{item} × {count}" for given, item, count in nodes)
+
     def firsts(self) -> dict[str, int]:
         """The event in which each item first appeared, in that order."""
         found: dict[str, int] = {}
@@ -51,7 +65,24 @@ class Trace(NamedTuple):
         return sum((Counter(event.lost) for event in self.events[:until]), Counter())
 
 
-def trace_of(episode: Episode, counts: Where, unlisted: Mapping[str, float], commands: Mapping[int, str]) -> Trace:
+def traces_of(
+    source: Any,
+    counts: Where = None,
+    unlisted: Mapping[str, float] | None = None,
+    commands: Mapping[int, str] | None = None,
+) -> list[Trace]:
+    """One for each demonstration. The arguments are those of `extract_subgoals`."""
+    if isinstance(source, str | os.PathLike):
+        source = _read_chains(source) if Path(source).is_file() else Demonstrations(source, video=False)
+    if isinstance(source, Sequence) and all(isinstance(trace, Trace) for trace in source):
+        return list(source)
+    return [
+        _trace(episode, counts, unlisted_items(episode) if unlisted is None else unlisted, commands or {})
+        for episode in as_episodes(source)
+    ]
+
+
+def _trace(episode: Episode, counts: Where, unlisted: Mapping[str, float], commands: Mapping[int, str]) -> Trace:
     tally, events = Tally(counts, unlisted), []
     before = tally.read(row(episode.observations, 0), 0, row(episode.infos, 0))
     given = _commands(episode, commands)
@@ -78,7 +109,7 @@ def _commands(episode: Episode, names: Mapping[int, str]) -> dict[int, list[str]
     return found
 
 
-def read_traces(path: str | os.PathLike[str]) -> list[Trace]:
+def _read_chains(path: str | os.PathLike[str]) -> list[Trace]:
     """The JSON form of the HDQfD authors' chains: by name, a `reward` and a `chain` of items and commands."""
     if Path(path).stat().st_size > MOST_CHAIN_BYTES:
         raise DemonstrationError(f"{path} is larger than the limit of {MOST_CHAIN_BYTES >> 20} MiB.")

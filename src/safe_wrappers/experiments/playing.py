@@ -1,6 +1,6 @@
 """Playing whole episodes with a trained agent, several at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,3 +59,11 @@ def _after(outcome: Outcome | None, reward: float, info: dict[str, Any]) -> Outc
 
 def mean_score(outcomes: Sequence[Outcome]) -> float:
     return float(np.mean([outcome.score for outcome in outcomes]))
+
+
+def share_reaching(outcomes: Sequence[Outcome], rewards: Mapping[str, int]) -> dict[str, float]:
+    """For each item of a sparse ladder. No inventory lists the diamond, so a score that high stands for it."""
+    return {
+        item: float(np.mean([item in o.items or (item == "diamond" and o.score >= reward) for o in outcomes]))
+        for item, reward in rewards.items()
+    }

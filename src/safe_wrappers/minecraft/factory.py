@@ -1,6 +1,6 @@
 """Building the Minecraft stacks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +36,15 @@ def wrap(
     skip: int = 4,
     stack: int = 2,
     size: int = 32,
+    guard: Callable[[Env], Env] | None = None,
 ) -> Env:
     """The agent's view of a bare task, as the HDQfD authors set it up but for the smaller picture.
 
     :param commands: each, such as ``"craft:planks"``, becomes one more action.
+    :param guard: wraps the task outside the frameskip, where it sees MineRL's own observations and actions.
     """
-    env = DiscreteActions(SkipFrames(env, skip), table.with_commands(commands) if commands else table)
+    env = SkipFrames(env, skip)
+    env = DiscreteActions(guard(env) if guard else env, table.with_commands(commands) if commands else table)
     return StackFrames(AgentView(env, size), stack)
 
 

@@ -15,9 +15,9 @@ PLENTY = 64
 
 
 class AgentView(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
-    """A flat Dict: ``pov`` at `size` × `size`, and where the task has an inventory, ``items``.
+    """A flat Dict: ``pov`` at `size` × `size`, and where the task has an inventory, ``holdings``.
 
-    ``items`` holds each count on a log scale from 0 to 1, then a 1 for the item in hand. The counts themselves go to
+    ``holdings`` holds each count on a log scale from 0 to 1, then a 1 for the item in hand. The counts themselves go to
     ``info["inventory"]``.
     """
 
@@ -29,9 +29,10 @@ class AgentView(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
         parts: dict[str, spaces.Space[Any]] = {"pov": spaces.Box(0, 255, (size, size, 3), np.uint8)}
         self._items = list(inner.spaces.get("inventory", ()))
         self._hand = inner["equipped_items"]["mainhand"]["type"] if "equipped_items" in inner.spaces else None
+        self._width = len(self._items) + (int(self._hand.n) if self._hand else 0)
         if self._items:
-            parts["items"] = spaces.Box(0, 1, (len(self._items) + (self._hand.n if self._hand else 0),), np.float32)
-        self.observation_space: spaces.Dict = spaces.Dict(parts)
+            parts["holdings"] = spaces.Box(0, 1, (self._width,), np.float32)
+        self.observation_space = spaces.Dict(parts)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         return self._seen(*self.env.reset(seed=seed, options=options))
@@ -46,12 +47,12 @@ class AgentView(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
         if not self._items:
             return {"pov": pov}, info
         counts = {item: int(observation["inventory"][item]) for item in self._items}
-        items = np.zeros(self.observation_space["items"].shape or (), np.float32)
+        items = np.zeros(self._width, np.float32)
         items[: len(counts)] = np.log1p(np.minimum(list(counts.values()), PLENTY)) / np.log1p(PLENTY)
         if self._hand:
             held = observation["equipped_items"]["mainhand"]["type"]
             items[len(counts) + self._hand.index(held if held in self._hand else "other")] = 1
-        return {"items": items, "pov": pov}, {**info, "inventory": counts}
+        return {"holdings": items, "pov": pov}, {**info, "inventory": counts}
 
 
 @njit(cache=True)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from safe_wrappers.demos.choice import Choice
 from safe_wrappers.errors import InvalidActionError
 from safe_wrappers.oversight.spaces import to_plain
 
@@ -36,6 +37,8 @@ def action_checker(space: spaces.Space[Any], what: str = "action") -> Callable[[
 
 def _converter(space: spaces.Space[Any]) -> Callable[[Any], Any]:
     match space:
+        case Choice():
+            return space.index
         case spaces.Discrete():
             return _index_converter(range(int(space.start), int(space.start + space.n)))
         case spaces.Box():

@@ -7,7 +7,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from safe_wrappers.sb3.dqfd import DQfD
 
-PLAIN = {"n_steps": 1, "priority_alpha": 0.0, "l2": 0.0, "huber_delta": 1.0}
+PLAIN: dict[str, Any] = {"n_steps": 1, "priority_alpha": 0.0, "l2": 0.0, "huber_delta": 1.0}
 
 
 class DoubleDQN(DQfD):

@@ -10,7 +10,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from stable_baselines3.common.utils import configure_logger, polyak_update
 
-from safe_wrappers.demos.episode import Episode, each
+from safe_wrappers.demos.episode import Episode, row
 from safe_wrappers.demos.reading import as_episodes
 from safe_wrappers.errors import DemonstrationError
 from safe_wrappers.sb3.losses import double_q_targets, losses
@@ -93,6 +93,15 @@ class DQfD(DQN):
             model.add_demonstrations(demonstrations)
         return model
 
+    def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
+        """It holds the demonstrations too. As in SB3 it is a pickle, so load only your own."""
+        super().load_replay_buffer(path, truncate_last_traj)
+        if not isinstance(stock := self.replay_buffer, AggregatingBuffer):
+            self.replay_buffer = self._new_buffer()
+            self.replay_buffer.add_stock_buffer(stock)
+        vars(self.replay_buffer).update(self._buffer_options())
+        self.learns_from_demonstrations |= bool(len(self.replay_buffer.demos))
+
     def add_demonstrations(self, demonstrations: Any) -> None:
         before = len(self.replay_buffer.demos)
         self.replay_buffer.add_demonstrations(self._as_seen(as_episodes(demonstrations)))
@@ -136,7 +145,7 @@ class DQfD(DQN):
         tb_log_name: str = "DQfD",
         *arguments: Any,
         **options: Any,
-    ) -> Self:  # type: ignore[override]
+    ) -> Self:
         if self.current_demo_share and not len(self.replay_buffer.demos):
             raise DemonstrationError(
                 "This agent was saved while it still learned from demonstrations, which its file does not hold. "
@@ -164,7 +173,15 @@ class DQfD(DQN):
 
     def _setup_model(self) -> None:
         self.replay_buffer_class = AggregatingBuffer
-        self.replay_buffer = AggregatingBuffer(
+        self.replay_buffer = self._new_buffer()
+        # SB3 would warn that a custom buffer ignores n_steps.
+        n_steps, self.n_steps, self.optimize_memory_usage = self.n_steps, 1, False
+        super()._setup_model()
+        self.n_steps = n_steps
+        self._allowed = torch.ones(int(self.action_space.n), dtype=torch.bool, device=self.device)  # type: ignore[attr-defined]
+
+    def _new_buffer(self) -> AggregatingBuffer:
+        return AggregatingBuffer(
             self.buffer_size,
             self.observation_space,
             self.action_space,  # type: ignore[arg-type]
@@ -176,11 +193,6 @@ class DQfD(DQN):
             beta=self.priority_beta,
             **self._buffer_options(),
         )
-        # SB3 would warn that a custom buffer ignores n_steps.
-        n_steps, self.n_steps, self.optimize_memory_usage = self.n_steps, 1, False
-        super()._setup_model()
-        self.n_steps = n_steps
-        self._allowed = torch.ones(int(self.action_space.n), dtype=torch.bool, device=self.device)  # type: ignore[attr-defined]
 
     def _buffer_options(self) -> dict[str, Any]:
         return {}
@@ -196,7 +208,7 @@ class DQfD(DQN):
     def _is_raw(self, episode: Episode) -> bool:
         return isinstance(episode.actions, dict)
 
-    def _store_transition(self, buffer: Any, action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any) -> None:  # type: ignore[override]
+    def _store_transition(self, buffer: Any, action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any) -> None:
         super()._store_transition(buffer, action, new_obs, reward, dones, infos)
         self.episodes_played += int(dones.sum())
 
@@ -222,9 +234,7 @@ class DQfD(DQN):
     def _learn_from(self, batch: Batch) -> torch.Tensor:
         """One gradient step. Returns the loss without its L2 term, the margin loss, and each TD loss."""
         count = len(batch.actions)
-        now, later = (
-            each(lambda part, at=at: part[at], batch.observations) for at in (slice(count), slice(count, None))
-        )  # type: ignore[misc]
+        now, later = row(batch.observations, slice(count)), row(batch.observations, slice(count, None))
         own = self._own_heads(now, count)
         with torch.no_grad():
             online, target = (

@@ -50,8 +50,10 @@ class HDQfD(DQfD):
         Until the next update, that item agent then values its actions as `agent` does. `agent` needs the same
         `policy_kwargs`, some of the same Dict observation, and an environment with `action_names`.
         """
-        heads, ours, theirs = self._indexes([item]), self.q_net, agent.q_net
-        names = agent.env.get_attr("action_names")[0] if agent.env and agent.env.has_attr("action_names") else [None]
+        heads = self._indexes([item])
+        ours: Any = self.q_net
+        theirs: Any = agent.q_net
+        names = agent.env.get_attr("action_names")[0] if agent.env and agent.env.has_attr("action_names") else [""]
         try:
             outputs = [0, *(1 + self.action_names.index(name) for name in names)]
             rows = torch.tensor(heads)[:, None] * (len(self.action_names) + 1) + torch.tensor(outputs)

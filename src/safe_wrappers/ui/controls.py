@@ -28,7 +28,8 @@ DEGREES_PER_TICK, DEGREES_PER_PIXEL = 5.0, 0.2
 
 
 class Controls(Protocol):
-    keys: Sequence[tuple[str, str]]
+    @property
+    def keys(self) -> Sequence[tuple[str, str]]: ...
 
     def action(self, presses: list[int]) -> Any:
         """The action for the keys pressed since the last call and those held now; ``None`` makes the game wait."""

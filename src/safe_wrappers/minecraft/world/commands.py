@@ -85,7 +85,7 @@ def _place(world: World, item: str) -> None:
         _lift_drops(world, x, y, z)
     world.counts[b.ITEM[item]] -= 1
     if b.PLACED.get(item) in (b.TABLE, b.FURNACE):
-        world.stations[:] = [cell, *world.stations[:-1]]
+        world.stations[:] = np.vstack([cell, world.stations[:-1]])
 
 
 def _lift_drops(world: World, x: int, y: int, z: int) -> None:

@@ -33,7 +33,7 @@ class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]]):
     skips_drawing = True
 
     def __init__(self, task: str = "Treechop", render_mode: str | None = None) -> None:
-        self.task, self.render_mode = TASKS[task], render_mode
+        self.task_name, self.task, self.render_mode = task, TASKS[task], render_mode
         self.observation_space, self.action_space = self.task.observation_space(), self.task.action_space()
         self._rewards = np.array([self.task.rewards.get(item, 0) for item in ITEMS])
         self._commands: dict[str, Any] = {verb: self.action_space[verb] for verb in COMMANDS if self.task.obtain}

@@ -12,6 +12,7 @@ from safe_wrappers.minecraft.world.rays import crosshair
 
 ATTACK, BACK, FORWARD, JUMP, LEFT, RIGHT, SNEAK, SPRINT = range(len(BUTTONS))
 HALF_WIDTH, TALL, GAP = 0.3, 1.8, 1e-4
+SLOWEST = 0.003
 FULL_HEALTH, SAFE_FALL = 20.0, 3.0
 PICK_UP_DELAY, MINING_PAUSE = 10, 5
 ALIVE, BY_FALLING, BY_LAVA = range(3)
@@ -117,7 +118,8 @@ def _walk(blocks: np.ndarray, player: Any, buttons: np.ndarray) -> None:
         _hurt(player, max(math.ceil(player.fallen - SAFE_FALL - 0.01), 0.0), BY_FALLING)
         player.fallen = 0.0
     friction = 0.5 if player.in_lava else 0.546 if gripping else 0.91
-    player.vx, player.vz = player.vx * friction, player.vz * friction
+    player.vx = player.vx * friction if abs(player.vx * friction) >= SLOWEST else 0.0
+    player.vz = player.vz * friction if abs(player.vz * friction) >= SLOWEST else 0.0
     if player.in_lava:
         player.vy = 0.3 if player.bumped else player.vy * 0.5 - 0.02
     else:

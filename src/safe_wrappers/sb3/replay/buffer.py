@@ -101,6 +101,18 @@ class AggregatingBuffer(ReplayBuffer):
                 self.own.end(env)
         self._added += len(done)
 
+    def add_stock_buffer(self, stock: ReplayBuffer) -> None:
+        """Take over what one of SB3's own buffers holds, oldest first."""
+        # With optimize_memory_usage the next observation is the following row's, so the row at `pos` is spoilt.
+        shared = stock.optimize_memory_usage
+        for at in range(stock.pos - (stock.buffer_size - shared) if stock.full else 0, stock.pos):
+            after = (
+                row(stock.observations, (at + 1) % stock.buffer_size) if shared else row(stock.next_observations, at)
+            )
+            infos = [{"TimeLimit.truncated": bool(timeout)} for timeout in stock.timeouts[at]]
+            before, after = (self._shaped(part, stock.n_envs) for part in (row(stock.observations, at), after))
+            self.add(before, after, stock.actions[at], stock.rewards[at], stock.dones[at], infos)
+
     def add_demonstrations(self, episodes: Iterable[Episode]) -> None:
         try:
             for episode in episodes:
@@ -167,6 +179,10 @@ class AggregatingBuffer(ReplayBuffer):
         return store.add(
             stream, before, action.item() - self._first_action, reward, after, bool(ends), store is self.demos
         )
+
+    def _shaped(self, observations: Any, count: int) -> Any:
+        parts = {key: part.reshape(count, *self._spaces[key].shape) for key, part in parts_of(observations).items()}
+        return parts.get(WHOLE, parts)
 
     def _tensors(self, seen: Parts, env: VecNormalize | None) -> Any:
         flat: Any = {key: array.reshape(-1, *array.shape[2:]) for key, array in seen.items()}

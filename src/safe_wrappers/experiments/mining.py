@@ -1,0 +1,210 @@
+"""`safe-wrappers run treechop` and `run diamond`: demonstrations, pre-training, play, a test and a report."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+
+from safe_wrappers import minecraft
+from safe_wrappers.demos.chain import Chain
+from safe_wrappers.demos.consensus import extract_subgoals
+from safe_wrappers.demos.discretizer import Coverage
+from safe_wrappers.demos.episode import Episode
+from safe_wrappers.demos.reading import Demonstrations
+from safe_wrappers.errors import DemonstrationError, GameCrashedError, SafeWrappersError
+from safe_wrappers.experiments.history import History, Progress, silent
+from safe_wrappers.experiments.miners import N_ENVS, KeepScores, build_miner
+from safe_wrappers.experiments.mining_report import film, write_mining_report
+from safe_wrappers.experiments.playing import Outcome, mean_score, play_episodes, share_reaching
+from safe_wrappers.experiments.run import SUMMARY_VERSION
+from safe_wrappers.experiments.training import save_agent
+from safe_wrappers.files import write_atomically
+from safe_wrappers.minecraft.tasks import TASKS
+from safe_wrappers.sb3.dqfd import DQfD
+from safe_wrappers.sb3.hdqfd import HDQfD
+from safe_wrappers.wrappers.layers import Env
+from safe_wrappers.wrappers.segment_subgoals import SegmentSubgoals
+from safe_wrappers.wrappers.transcribe import transcribe
+
+MOST_CRASHES = 10
+SIZES = ("demonstrations", "updates", "steps", "test_episodes")
+
+
+class Recipe(NamedTuple):
+    """A task and its default sizes.
+
+    :param min_score: demonstrations that score less are left out.
+    """
+
+    task: str
+    demonstrations: int
+    updates: int
+    steps: int
+    test_episodes: int
+    min_score: float | None = None
+
+
+RECIPES = {
+    "treechop": Recipe("Treechop", 30, 6000, 96_000, 20, min_score=60),
+    "diamond": Recipe("ObtainDiamond", 40, 8000, 144_000, 50),
+}
+
+
+@dataclass
+class Results:
+    """What a run has found so far."""
+
+    coverage: Coverage = field(default_factory=Coverage)
+    shown: list[tuple[float, int]] = field(default_factory=list)
+    history: History = field(default_factory=History)
+    outcomes: list[Outcome] = field(default_factory=list)
+    clip: list[np.ndarray] = field(default_factory=list)
+
+
+def run(
+    name: str,
+    out: Path,
+    *,
+    seed: int = 0,
+    real: bool = False,
+    data: Path | None = None,
+    chain: Path | None = None,
+    log_agent: Path | None = None,
+    size: int = 32,
+    progress: Progress = silent,
+    **sizes: Any,
+) -> dict[str, Any]:
+    """Write `out`'s agent, report and summary, and return the summary.
+
+    A second run on `out` keeps its demonstrations and its `chain.yaml`, and trains a new agent.
+
+    :param sizes: in place of the `Recipe`'s.
+    """
+    started = time.monotonic()
+    recipe = RECIPES[name]._replace(**{key: value for key, value in sizes.items() if value is not None})
+    if real and not data:
+        raise DemonstrationError("Real MineRL needs real demonstrations: give the dataset's folder with --data.")
+    minecraft.make_bare(recipe.task, real=real).close()
+    given = Chain.load(chain) if chain else None
+    if name == "diamond" and not (log_agent or data):
+        log_agent = _train_log_agent(recipe, out / "treechop", seed, size, progress)
+    carried = _log_agent(log_agent, size) if log_agent else None
+    episodes = demonstrations(recipe, out, data, seed, progress)
+    subgoals = given or (_chain(episodes, out) if TASKS[recipe.task].obtain else None)
+
+    results = Results()
+    make_env = env_maker(recipe.task, subgoals, real=real, size=size)
+    options = {"pretrain_updates": recipe.updates, "seed": seed}
+    agent = build_miner(HDQfD if subgoals else DQfD, make_env, 1 if real else N_ENVS, **options)
+    envs = agent.env.unwrapped.envs
+    try:
+        agent.add_demonstrations(transcribe(_noted(episodes, results, progress), envs[0], coverage=results.coverage))
+        if carried:
+            agent.carry_over(carried, "log")
+        try:
+            _train(agent, recipe, results.history, progress)
+        finally:
+            save_agent(agent, out / "agent.zip")
+        testing = _reporter(progress, "Playing unseen worlds", recipe.test_episodes)
+        results.outcomes = play_episodes(agent, envs, recipe.test_episodes, testing)
+        results.clip = film(agent, envs[0], results.outcomes)
+    finally:
+        agent.env.close()
+    summary = {
+        "version": SUMMARY_VERSION,
+        "task": name,
+        "seed": seed,
+        "world": "Minecraft" if real else "embedded",
+        "demonstrator": "given" if data else "scripted",
+        "demonstrations": len(results.shown),
+        "skipped_demonstrations": episodes.skipped,
+        "demonstrator_return": float(np.mean([score for score, _ in results.shown])),
+        "pretrain_updates": agent.pretrained,
+        "steps": agent.num_timesteps,
+        "episodes": len(results.history.episodes),
+        "test_episodes": len(results.outcomes),
+        "mean_return": mean_score(results.outcomes),
+        "share_reaching": share_reaching(results.outcomes, TASKS[recipe.task].rewards) if subgoals else {},
+        "seconds": round(time.monotonic() - started, 1),
+    }
+    results.history.save(out / "training.json")
+    write_atomically(out / "summary.json", json.dumps(summary, indent=2).encode())
+    write_mining_report(out, recipe.task, summary, results, subgoals)
+    return summary
+
+
+def env_maker(task: str, chain: Chain | None, **options: Any) -> Callable[[], Env]:
+    def make_env() -> Env:
+        env: Env = Monitor(minecraft.make(task, commands=chain.commands if chain else (), **options))
+        return SegmentSubgoals(env, chain, observe=True) if chain else env
+
+    return make_env
+
+
+def demonstrations(recipe: Recipe, out: Path, data: Path | None, seed: int, progress: Progress) -> Demonstrations:
+    if data:
+        return Demonstrations(data, min_score=recipe.min_score)
+    folder = out / "demonstrations" / recipe.task
+    recording = _reporter(progress, "The scripted demonstrator plays", recipe.demonstrations)
+    minecraft.record_demonstrations(recipe.task, folder, recipe.demonstrations, seed, recording)
+    # Each is read once, so a cache would only take room.
+    return Demonstrations(folder, min_score=recipe.min_score, cache=False)
+
+
+def _chain(episodes: Demonstrations, out: Path) -> Chain:
+    if not (path := out / "chain.yaml").exists():
+        extract_subgoals(episodes.folder).save(path)
+    return Chain.load(path)
+
+
+def _train_log_agent(recipe: Recipe, out: Path, seed: int, size: int, progress: Progress) -> Path:
+    """A Treechop run, in no respect larger than the run that it serves."""
+    usual = RECIPES["treechop"]
+    sizes: dict[str, Any] = {key: min(getattr(usual, key), getattr(recipe, key)) for key in SIZES}
+    run(
+        "treechop",
+        out,
+        seed=seed,
+        size=size,
+        progress=lambda task, *rest: progress(f"Treechop: {task}", *rest),
+        **sizes,
+    )
+    return out
+
+
+def _log_agent(path: Path, size: int) -> DQfD:
+    try:
+        return DQfD.load(path / "agent.zip" if path.is_dir() else path, minecraft.make("Treechop", size=size))
+    except ValueError as error:
+        raise SafeWrappersError(f"{path} is not the agent of a `run treechop` of this --size: {error}") from error
+
+
+def _reporter(progress: Progress, task: str, total: int) -> Callable[[int], None]:
+    return lambda done: progress(task, done, total, "")
+
+
+def _noted(episodes: Demonstrations, results: Results, progress: Progress) -> Iterator[Episode]:
+    for episode in episodes:
+        results.shown.append((episode.score, len(episode)))
+        progress("Reading demonstrations", len(results.shown), len(episodes.paths), "")
+        yield episode
+    progress("Reading demonstrations", len(episodes.paths), len(episodes.paths), f"{len(results.shown)} kept")
+
+
+def _train(agent: DQfD, recipe: Recipe, history: History, progress: Progress) -> None:
+    agent.pretrain(progress=_reporter(progress, "Pre-training", recipe.updates))
+    callback = KeepScores(history, recipe.steps, "Learning by play", progress)
+    for crashes in range(MOST_CRASHES + 1):
+        try:
+            if agent.num_timesteps < recipe.steps:
+                agent.learn(recipe.steps - agent.num_timesteps, callback, reset_num_timesteps=False)
+            return
+        except GameCrashedError:
+            if crashes == MOST_CRASHES:
+                raise
+            agent.set_env(agent.env, force_reset=True)  # type: ignore[arg-type]

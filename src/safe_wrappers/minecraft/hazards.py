@@ -1,0 +1,69 @@
+"""Lava and fatal falls in the embedded world: their detector, and a look-ahead that avoids them."""
+
+import math
+from typing import Any
+
+from safe_wrappers.demos.action_table import ActionTable
+from safe_wrappers.demos.discretizer import Discretizer
+from safe_wrappers.errors import OverseerError
+from safe_wrappers.minecraft.tasks import BUTTONS
+from safe_wrappers.minecraft.world.env import EmbeddedWorld
+from safe_wrappers.minecraft.world.state import World
+from safe_wrappers.oversight.look_ahead import LookAhead
+from safe_wrappers.oversight.simulators import Outcome
+from safe_wrappers.wrappers.layers import Env, changes_actions, layers, skip_of
+from safe_wrappers.wrappers.skip_frames import SkipFrames
+
+# Longer than a fall through the whole world, even at one tick a step.
+HORIZON = 100
+
+
+def died(observation: Any, action: Any, following: Any, info: dict[str, Any]) -> bool:
+    """A detector for `LabelCatastrophes`."""
+    return bool(info["death"])
+
+
+class UndrawnWorld(EmbeddedWorld):
+    def observe(self) -> dict[str, Any]:
+        return {}
+
+
+class Foresight:
+    """A `Simulator` that draws nothing, and stops once the player stands still, after which nothing can happen."""
+
+    def __init__(self, env: Env) -> None:
+        self._real = _check(env)
+        self._twin = UndrawnWorld(self._real.task_name)
+        self._held = SkipFrames(self._twin, math.prod(map(skip_of, layers(env))))
+
+    def present(self, observation: Any) -> World:
+        return self._real.clone_state()
+
+    def save(self) -> World:
+        return self._twin.clone_state()
+
+    def restore(self, state: World) -> None:
+        self._twin.restore_state(state)
+
+    def step(self, action: Any) -> Outcome:
+        _, _, terminated, truncated, info = self._held.step(action)
+        player = self._twin.world.players[0]
+        idle = not any(action[button] for button in BUTTONS)
+        still = idle and player["grounded"] and not (player["vx"] or player["vz"])
+        return Outcome(bool(info["death"] or info["in_lava"]), bool(terminated or truncated or still))
+
+    def close(self) -> None:
+        pass
+
+
+def avoid_hazards(env: Env) -> LookAhead:
+    """An overseer for `env` that passes an action only if letting go of every key after it is safe."""
+    _check(env)
+    (wait,) = Discretizer(ActionTable([{}]), env.action_space).actions
+    return LookAhead(horizon=HORIZON, escapes=[[wait]], simulator=Foresight)
+
+
+def _check(env: Env) -> EmbeddedWorld:
+    if not isinstance(env.unwrapped, EmbeddedWorld) or any(map(changes_actions, layers(env))):
+        raise OverseerError("This look-ahead needs the embedded world, and its guard beneath DiscreteActions.")
+    return env.unwrapped

@@ -1,0 +1,169 @@
+import copy
+
+import gymnasium as gym
+import minari
+import numpy as np
+import pytest
+import torch
+from minari.data_collector import EpisodeBuffer
+from stable_baselines3.common.callbacks import EvalCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecNormalize
+
+import safe_wrappers as sw
+from safe_wrappers.errors import DemonstrationError
+from safe_wrappers.sb3 import DQfD, SafetyCallback
+from safe_wrappers.sb3.extractors import SmallCNN
+from safe_wrappers.sb3.losses import double_q_targets, losses
+
+tensor = torch.tensor
+
+
+def play(env, policy, seed):
+    observations, actions, rewards, over = [env.reset(seed=seed)[0]], [], [], False
+    while not over:
+        actions.append(policy(observations[-1]))
+        observation, reward, terminated, truncated, _ = env.step(actions[-1])
+        observations.append(observation)
+        rewards.append(reward)
+        over = terminated or truncated
+    return sw.Episode(observations, actions, rewards, terminated)
+
+
+def balance(observation):
+    return int(observation[2] + 0.5 * observation[3] > 0)
+
+
+@pytest.fixture(scope="module")
+def shown():
+    return [play(gym.make("CartPole-v1", max_episode_steps=100), balance, seed) for seed in range(5)]
+
+
+def test_targets_by_hand():
+    online, target = tensor([[[[1.0, 5.0]]], [[[9.0, 0.0]]]]), tensor([[[[7.0, 2.0]]], [[[4.0, 8.0]]]])
+    targets = double_q_targets(online, target, tensor([[1.0], [3.0]]), tensor([[0.5], [0.25]]), tensor([[1.0]]))
+    assert targets.flatten().tolist() == [1 + 0.5 * 2, 3 + 0.25 * 4]
+
+
+def test_losses_by_hand():
+    values = tensor([[1.0, 1.5, 0.0], [2.0, 1.8, 0.0], [3.0, 0.0, 0.0], [1.0, 1.5, 0.0]])[:, None]
+    targets = tensor([[1.2, 2.0, 0.0, 1.0], [3.0, 2.0, 3.0, 1.0]])[..., None]
+    expert, everything = tensor([True, True, True, False]), torch.ones(3, dtype=torch.bool)
+    found = losses(values, targets, torch.zeros(4).long(), torch.ones(4, 1), expert, everything, 0.4, 0.4)
+    assert found.td[0].tolist() == pytest.approx([0.2**2 / 2, 0, 0.4 * (3 - 0.2), 0])
+    assert found.td[1].tolist() == pytest.approx([0.4 * (2 - 0.2), 0, 0, 0])
+    assert found.margin.tolist() == pytest.approx([1.5 + 0.4 - 1, 1.8 + 0.4 - 2, 0, 0])
+    assert found.error.tolist() == pytest.approx([0.2, 0, 3, 0])
+
+
+def test_other_subgoals_frames_have_no_reward_and_no_margin():
+    own, values = tensor([[0.0, 1.0, 0.0]]), tensor([[[0.0, 9.0, 0.0], [1.0, 0.8, 5.0], [0.2, 9.0, 0.0]]])
+    targets = double_q_targets(torch.ones(1, 1, 3, 3), torch.ones(1, 1, 3, 3), tensor([[2.0]]), tensor([[0.5]]), own)
+    assert targets.flatten().tolist() == [0.5, 2.5, 0.5]
+    found = losses(values, targets, tensor([0]), own, tensor([True]), tensor([True, True, False]), 0.4, 10)
+    assert found.td.item() == pytest.approx(1.5**2 / 2 + (0.5**2 / 2 + 0.3**2 / 2) / 2)
+    assert found.margin.item() == pytest.approx(0.8 + 0.4 - 1)
+
+
+def test_an_update_descends_the_papers_loss():
+    episode = sw.Episode(np.eye(4, dtype=np.float32)[:3], [1, 0], [1.0, 2.0], terminated=False)
+    weights = {"n_step_weight": 0.7, "margin_weight": 0.3, "l2": 0.01, "huber_delta": 100, "gamma": 0.9}
+    sgd = {"policy_kwargs": {"optimizer_class": torch.optim.SGD}, "learning_rate": 0.1, "max_grad_norm": 1e9}
+    model = DQfD("MlpPolicy", "CartPole-v1", demonstrations=[episode], batch_size=2, seed=0, **weights, **sgd)
+    torch.nn.init.normal_(model.q_net_target.q_net[-1].weight)
+    net, states = copy.deepcopy(model.q_net), torch.eye(4)[:3]
+    q = net(states)
+    value = model.q_net_target(states)[range(3), q.argmax(1)].detach()
+    taken = q[[0, 1], [1, 0]]
+    one_step = torch.stack([1 + 0.9 * value[1], 2 + 0.9 * value[2]])
+    n_step = torch.stack([1 + 0.9 * 2 + 0.81 * value[2], 2 + 0.9 * value[2]])
+    margin = torch.maximum(taken, q[[0, 1], [0, 1]] + 0.4) - taken
+    loss = ((taken - one_step) ** 2 / 2 + 0.7 * (taken - n_step) ** 2 / 2 + 0.3 * margin).mean()
+    (loss + 0.01 * sum(parameter.square().sum() for parameter in net.parameters())).backward()
+    model.pretrain(1)
+    for before, after in zip(net.parameters(), model.q_net.parameters(), strict=True):
+        torch.testing.assert_close(after, before - 0.1 * before.grad)
+
+
+def test_pretraining_alone_learns_the_demonstrated_skill(shown):
+    env = Monitor(gym.make("CartPole-v1", max_episode_steps=100))
+    model = DQfD("MlpPolicy", env, 1e-3, demonstrations=shown, pretrain_updates=400, seed=0)
+    assert evaluate_policy(model, env, 3)[0] < 50
+    assert evaluate_policy(model.learn(0), env, 3)[0] == 100
+
+
+def test_the_share_falls_with_episodes_and_survives_saving(shown, tmp_path):
+    env = lambda: make_vec_env(lambda: gym.make("CartPole-v1", max_episode_steps=5), 2)  # noqa: E731
+    model = DQfD("MlpPolicy", env(), demonstrations=shown, pretrain_updates=3, forget_episodes=16, train_freq=5)
+    evaluation = EvalCallback(env(), eval_freq=10, n_eval_episodes=1, verbose=0)
+    model.learn(20, evaluation)
+    assert (model.current_demo_share, model.replay_buffer.sample(32).demonstrated) == (0.75, 24)
+    assert evaluation.last_mean_reward == 5 and model.logger.name_to_value["train/n_step_loss"] > 0
+    model.save(tmp_path / "model")
+    model.save_replay_buffer(tmp_path / "replay")
+    with pytest.raises(DemonstrationError, match="demonstrations="):
+        DQfD.load(tmp_path / "model", env()).learn(10)
+    given, restored = DQfD.load(tmp_path / "model", env(), demonstrations=shown), DQfD.load(tmp_path / "model", env())
+    restored.load_replay_buffer(tmp_path / "replay")
+    for resumed in (given, restored):
+        torch.testing.assert_close(resumed.policy.state_dict(), model.policy.state_dict())
+        resumed.learn(20, reset_num_timesteps=False)
+        assert (resumed.current_demo_share, resumed.pretrained, resumed.num_timesteps) == (0.5, 3, 40)
+
+
+def test_a_seed_fixes_the_result_under_normalisation(shown):
+    def train():
+        env = VecNormalize(make_vec_env("CartPole-v1", 2))
+        return DQfD("MlpPolicy", env, demonstrations=shown, pretrain_updates=2, forget_episodes=2, seed=3).learn(100)
+
+    torch.testing.assert_close(train().policy.state_dict(), train().policy.state_dict(), rtol=0, atol=0)
+
+
+def test_images_and_discrete_observations_inside_guards():
+    pong = sw.atari.make("Pong", size=36)
+    shown = play(gym.wrappers.TimeLimit(pong, 20), lambda observation: 2, 0)
+    model = DQfD("CnnPolicy", pong, demonstrations=[shown], pretrain_updates=2, exploration_final_eps=1, seed=0)
+    assert np.array_equal(
+        model.replay_buffer.sample(20).observations[:20], shown.observations[:20].transpose(0, 3, 1, 2)
+    )
+    model.learn(40, callback := SafetyCallback())
+    assert (callback.totals.steps, callback.totals.catastrophes) == (60, 0)
+
+    cliff = sw.PruneActions(gym.make("CliffWalking-v1"), lambda square, action: (square, action) == (36, 1))
+    batch = DQfD("MlpPolicy", cliff, learning_starts=10, seed=0).learn(60).replay_buffer.sample(200)
+    pruned = (batch.observations[:200] == 36) & (batch.actions == 1)
+    assert pruned.any() and (batch.returns[0][pruned] == -1).all()
+
+
+def test_the_small_network_treats_bytes_as_sb3_scales_them():
+    network, images = SmallCNN(gym.spaces.Box(0, 255, (6, 32, 36), np.uint8)), torch.randint(256, (3, 6, 32, 36)).byte()
+    torch.testing.assert_close(network(images), network(images / 255), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_takes_a_minari_dataset(shown, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    ends = {"terminations": [False] * 100, "truncations": [False] * 99 + [True]}
+    buffers = [EpisodeBuffer(observations=e.observations, actions=e.actions, rewards=e.rewards, **ends) for e in shown]
+    dataset = minari.create_dataset_from_buffers("cartpole/scripted-v0", buffers, "CartPole-v1")
+    ours, theirs = (DQfD("MlpPolicy", "CartPole-v1", demonstrations=d).replay_buffer.demos for d in (shown, dataset))
+    assert len(theirs) == 505
+    np.testing.assert_equal((theirs.steps, theirs.columns), (ours.steps, ours.columns))
+
+
+@pytest.mark.parametrize(
+    ("demonstrations", "message"),
+    [
+        ([sw.Episode(np.zeros((2, 3)), [0], [0])], r"shape \(4,\)"),
+        ([sw.Episode(np.zeros((2, 4)), [2], [0])], "not in Discrete"),
+        ([sw.Episode(np.zeros((2, 4)), [0.5], [0])], "not in Discrete"),
+        ([], "no episodes"),
+        ([(1, 2)], "Expected Episode"),
+        ("nowhere", "not a folder"),
+    ],
+)
+def test_demonstrations_that_do_not_fit_are_refused(demonstrations, message):
+    with pytest.raises(DemonstrationError, match=message):
+        DQfD("MlpPolicy", "CartPole-v1", demonstrations=demonstrations)
