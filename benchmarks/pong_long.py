@@ -1,10 +1,9 @@
-"""One long run of Pong behind a Blocker, then 20 episodes on an unseen seed. It uses a GPU if there is one."""
+"""One long run of Pong behind a Blocker, with losing streaks cut short, then 20 whole games on an unseen seed."""
 
 import time
 
 from common import UNSEEN, parser
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import safe_wrappers as sw
 from safe_wrappers.experiments.agents import PRESETS
@@ -12,17 +11,17 @@ from safe_wrappers.experiments.training import train
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--steps", type=int, default=2_000_000)
+    arguments.add_argument("--steps", type=int, default=800_000)
     options = arguments.parse_args()
     preset, blocker, start = PRESETS["ppo"], sw.Blocker.load(options.out / "pong-0"), time.monotonic()
 
     def show(task, done, total, note):
-        if done % 100_000 < 2000:
+        if done % 50_000 < 2000:
             print(f"{done:,} steps, {time.monotonic() - start:.0f} s: {note}", flush=True)
 
-    agent = preset.build(preset.make_env("Pong", 0, overseer=blocker, vec_env_cls=SubprocVecEnv), options.steps, 0)
+    agent = preset.build(preset.make_env("Pong", 0, overseer=blocker, losing_streak=2), options.steps, 0)
     print(train(agent, options.steps, "", show).totals)
-    envs = preset.make_env("Pong", UNSEEN, overseer=blocker, n_envs=10, vec_env_cls=SubprocVecEnv)
+    envs = preset.make_env("Pong", UNSEEN, overseer=blocker, n_envs=10)
     mean, deviation = evaluate_policy(agent, envs, n_eval_episodes=20, deterministic=False)
     catastrophes = sum(totals.catastrophes for totals in envs.env_method("safety_totals"))
     print(f"20 episodes: {mean:+.1f} ± {deviation:.1f}, with {catastrophes:g} catastrophes")

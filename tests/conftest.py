@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 from hypothesis import settings
+from screen import virtual_screen
 from worlds import Ledge, record
 
 import safe_wrappers as sw
@@ -24,3 +25,9 @@ def ledge_run(tmp_path_factory):
     env = Ledge()
     sw.Blocker.fit(record(env, env.rule, folder / "labels", 1200, replacement=0)).save(folder / "blocker")
     return folder
+
+
+@pytest.fixture
+def screen():
+    with virtual_screen() as screen:
+        yield screen

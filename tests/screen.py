@@ -1,12 +1,19 @@
 """A virtual screen with a keyboard, for driving the real windows."""
 
 import os
+import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from PIL import ImageGrab
+
+needs_screen = pytest.mark.skipif(
+    not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
+)
 
 
 def wait_for(condition, seconds=40):
@@ -66,3 +73,14 @@ def virtual_screen():
             yield Screen(f":{server.stdout.readline().strip()}")
         finally:
             server.terminate()
+
+
+@contextmanager
+def running(screen, *arguments):
+    options = {"env": screen.environ, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen([sys.executable, *map(str, arguments)], **options) as process:
+        try:
+            screen.focus()
+            yield process
+        finally:
+            process.kill()

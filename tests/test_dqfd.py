@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from minari.data_collector import EpisodeBuffer
+from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -14,7 +15,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import safe_wrappers as sw
 from safe_wrappers.errors import DemonstrationError
-from safe_wrappers.sb3 import DQfD, SafetyCallback
+from safe_wrappers.sb3 import DoubleDQN, DQfD, SafetyCallback
 from safe_wrappers.sb3.extractors import SmallCNN
 from safe_wrappers.sb3.losses import double_q_targets, losses
 
@@ -167,3 +168,14 @@ def test_it_takes_a_minari_dataset(shown, tmp_path, monkeypatch):
 def test_demonstrations_that_do_not_fit_are_refused(demonstrations, message):
     with pytest.raises(DemonstrationError, match=message):
         DQfD("MlpPolicy", "CartPole-v1", demonstrations=demonstrations)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_it_takes_over_a_replay_buffer_that_sb3_saved(shared, tmp_path):
+    options = {"optimize_memory_usage": shared, "replay_buffer_kwargs": {"handle_timeout_termination": False}}
+    stock = DQN("MlpPolicy", "CartPole-v1", buffer_size=50, seed=0, **options).learn(72)
+    stock.save_replay_buffer(tmp_path / "replay")
+    (model := DoubleDQN("MlpPolicy", "CartPole-v1")).load_replay_buffer(tmp_path / "replay")
+    theirs, ours = stock.replay_buffer.sample(2000), model.replay_buffer.sample(2000)
+    pairs = torch.cat([theirs.observations, theirs.next_observations], 1), torch.cat(ours.observations.chunk(2), 1)
+    assert torch.equal(*(pair.unique(dim=0) for pair in pairs))

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from safe_wrappers.minecraft.tasks import TASKS
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 ARGUMENTS = {
     "guard_your_script.py": "--steps 100",
@@ -12,13 +14,18 @@ ARGUMENTS = {
     "pong.py": "--steps 100 --labels 2000",
     "space_invaders.py": "--steps 1000",
     "road_runner.py": "--steps 100",
+    "treechop.py": "--steps 16 --updates 2 --demonstrations 1",
+    "guarded_diamond.py": "--steps 32 --updates 2 --demonstrations 2",
 }
+LAST_LINES = {"treechop.py": "16 steps", "guarded_diamond.py": "Guarded: 0 deaths in 32 steps"}
+SAFE = r"0 catastrophes, [1-9]|[1-9]\d* steps off the cliff were blocked"
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
-def test_the_example_trains_without_a_catastrophe(name, tmp_path, monkeypatch, capsys):
+def test_the_example_trains_to_its_end(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(TASKS, "ObtainDiamond", TASKS["ObtainDiamond"]._replace(ticks=1600))
     monkeypatch.setattr(sys, "argv", [name, *ARGUMENTS[name].split()])
     runpy.run_path(str(EXAMPLES / name), run_name="__main__")
     last_line = capsys.readouterr().out.splitlines()[-1]
-    assert re.match(r"0 catastrophes, [1-9]|[1-9]\d* steps off the cliff were blocked", last_line)
+    assert re.match(LAST_LINES.get(name, SAFE), last_line)

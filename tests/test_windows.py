@@ -2,13 +2,11 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
-from contextlib import contextmanager
 
 import pytest
-from screen import virtual_screen, wait_for
+from screen import needs_screen, running, wait_for
 from worlds import Tape
 
 import safe_wrappers as sw
@@ -16,9 +14,6 @@ from safe_wrappers.oversight.judge import Answer
 from safe_wrappers.oversight.label_writer import LabelWriter
 from safe_wrappers.oversight.overseer import Scene
 
-needs_screen = pytest.mark.skipif(
-    not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
-)
 PRELUDE = "import sys, json, gymnasium as gym, numpy as np, safe_wrappers as sw, worlds\nfolder = sys.argv[1]\n"
 UNTIL_STOPPED = """
 env.reset(seed=0)
@@ -29,23 +24,6 @@ try:
 except sw.errors.OversightStopped:
     print(json.dumps(ran))
 """
-
-
-@pytest.fixture
-def screen():
-    with virtual_screen() as screen:
-        yield screen
-
-
-@contextmanager
-def running(screen, *arguments):
-    options = {"env": screen.environ, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
-    with subprocess.Popen([sys.executable, *map(str, arguments)], **options) as process:
-        try:
-            screen.focus()
-            yield process
-        finally:
-            process.kill()
 
 
 def output_of(process):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from safe_wrappers.experiments.history import History, Progress
@@ -17,6 +18,7 @@ NETWORK = {"features_extractor_class": SmallCombinedExtractor, "net_arch": [128]
 SETTINGS: dict[type[DQfD], dict[str, Any]] = {
     DQfD: {"forget_episodes": 24, "exploration_initial_eps": 0.05, "exploration_final_eps": 0.02},
     HDQfD: {
+        "learning_rate": LinearSchedule(5e-4, 1e-4, 1.0),
         "demo_share": 0.5,
         "final_demo_share": 0.25,
         "forget_episodes": 24,

@@ -51,7 +51,7 @@ class Recipe(NamedTuple):
 
 RECIPES = {
     "treechop": Recipe("Treechop", 30, 6000, 96_000, 20, min_score=60),
-    "diamond": Recipe("ObtainDiamond", 40, 8000, 144_000, 50),
+    "diamond": Recipe("ObtainDiamond", 40, 6000, 200_000, 50),
 }
 
 
@@ -128,6 +128,7 @@ def run(
         "steps": agent.num_timesteps,
         "episodes": len(results.history.episodes),
         "test_episodes": len(results.outcomes),
+        "test_scores": [outcome.score for outcome in results.outcomes],
         "mean_return": mean_score(results.outcomes),
         "share_reaching": share_reaching(results.outcomes, TASKS[recipe.task].rewards) if subgoals else {},
         "seconds": round(time.monotonic() - started, 1),

@@ -41,6 +41,7 @@ class DQfD(DQN):
         "MultiInputPolicy": DuelingMultiInputPolicy,
     }
     replay_buffer: AggregatingBuffer
+    extra_weight = 0.0
 
     def __init__(
         self,
@@ -244,7 +245,9 @@ class DQfD(DQN):
             targets = double_q_targets(online, target, batch.returns, batch.discounts, own)
         expert = torch.arange(count, device=self.device) < batch.demonstrated
         values = self._values(self.q_net, now)
-        each_row = losses(values, targets, batch.actions, own, expert, self._allowed, self.margin, self.huber_delta)
+        each_row = losses(
+            values, targets, batch.actions, own, expert, self._allowed, self.margin, self.huber_delta, self.extra_weight
+        )
         terms = torch.cat([each_row.margin[None], each_row.td]) @ batch.weights / count
         loss = terms @ terms.new_tensor([self.margin_weight, 1.0, self.n_step_weight][: len(terms)])
         self.replay_buffer.update_priorities(batch, each_row.error.cpu().numpy())

@@ -24,6 +24,8 @@ class HDQfD(DQfD):
 
     :param demonstrations: episodes of the bare environment, or ones that `transcribe` has passed through it.
     :param online: the items whose agents also learn from their own play; by default all.
+    :param extra_weight: of a frame's loss as extra data, against 1 as expert data. A large one makes the agents
+        tell subgoals apart by the inventory, which in play differs from the demonstrators'.
     :param final_demo_share: is not 0 here, since play seldom reaches the late subgoals, whose agents would forget.
     """
 
@@ -36,10 +38,11 @@ class HDQfD(DQfD):
         env: GymEnv | str,
         *arguments: Any,
         online: Sequence[str] | None = None,
+        extra_weight: float = 0.05,
         final_demo_share: float = 0.5,
         **options: Any,
     ) -> None:
-        self.online = online
+        self.online, self.extra_weight = online, extra_weight
         self.chain: Chain = Chain(())
         self.action_names: list[str] = []
         super().__init__(policy, env, *arguments, final_demo_share=final_demo_share, **options)

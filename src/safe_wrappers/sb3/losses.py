@@ -38,8 +38,9 @@ def losses(
     allowed: Tensor,
     margin: float,
     huber_delta: float,
+    extra_weight: float = 1.0,
 ) -> Losses:
-    """The other heads together weigh as much as a transition's own, and get no margin loss.
+    """The other heads together weigh `extra_weight` times as much as a transition's own, and get no margin loss.
 
     :param values: (B, K, A).
     :param expert: (B,), true for a demonstration.
@@ -52,7 +53,7 @@ def losses(
     own_values, own_taken = (values * own[..., None]).sum(1), (taken * own).sum(1)
     rival = (own_values + torch.where(allowed, margin * (1 - chosen), -torch.inf)).amax(1)
     return Losses(
-        (td * (own + (1 - own) / max(heads - 1, 1))).sum(2),
+        (td * (own + (1 - own) * extra_weight / max(heads - 1, 1))).sum(2),
         (rival - own_taken) * (expert & allowed[actions]),
         ((targets[0] * own).sum(1) - own_taken.detach()).abs(),
     )

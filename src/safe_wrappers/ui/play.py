@@ -8,7 +8,7 @@ from safe_wrappers.oversight.images import picture_of
 from safe_wrappers.oversight.rendering import render_as
 from safe_wrappers.oversight.signature import Signature
 from safe_wrappers.oversight.spaces import to_plain
-from safe_wrappers.ui.canvas import AMBER, GREY, WHITE, Canvas, is_quit, pygame
+from safe_wrappers.ui.canvas import AMBER, GREY, STAGE, WHITE, Canvas, is_quit, pygame
 from safe_wrappers.ui.controls import Controls, FirstPerson, Joystick, TurnByTurn
 
 KEYS = (("P", "pause"), ("N", "next episode"), ("Esc", "save and quit"))
@@ -65,6 +65,8 @@ def _draw(
     picture = render_as(env, "rgb_array")
     picture = picture_of(observation) if picture is None else picture
     canvas.begin(picture, "" if picture is not None else render_as(env, "ansi") or str(to_plain(observation)))
+    if isinstance(controls, FirstPerson):
+        pygame.draw.circle(canvas.screen, WHITE, pygame.Rect(STAGE).center, 4, 1)
     canvas.line(status, 28)
     canvas.line("Press a key to play." if paused else " ", 23, AMBER)
     inventory = (observation if isinstance(observation, dict) else {}).get("inventory", info.get("inventory"))
