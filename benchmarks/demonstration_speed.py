@@ -42,7 +42,7 @@ def world():
         env, seconds = gym.make(f"SafeWrappers/{task}-v0"), []
         for seed in range(100, 106):
             env.reset(seed=seed)
-            demonstrator = Demonstrator(env, np.random.default_rng(seed))
+            demonstrator = Demonstrator(env.unwrapped, np.random.default_rng(seed))
             for _ in range(2000):
                 action, start = demonstrator(), time.perf_counter()
                 env.step(action)

@@ -15,13 +15,16 @@ if __name__ == "__main__":
     options = arguments.parse_args()
     preset, blocker, start = PRESETS["ppo"], sw.Blocker.load(options.out / "pong-0"), time.monotonic()
 
+    # At the default penalty of -1, PPO parks the paddle at the top before it has met the ball.
+    guard = {"overseer": blocker, "prune": True, "penalty": -0.02}
+
     def show(task, done, total, note):
         if done % 50_000 < 2000:
             print(f"{done:,} steps, {time.monotonic() - start:.0f} s: {note}", flush=True)
 
-    agent = preset.build(preset.make_env("Pong", 0, overseer=blocker, losing_streak=2), options.steps, 0)
+    agent = preset.build(preset.make_env("Pong", 0, losing_streak=2, **guard), options.steps, 0)
     print(train(agent, options.steps, "", show).totals)
-    envs = preset.make_env("Pong", UNSEEN, overseer=blocker, n_envs=10)
+    envs = preset.make_env("Pong", UNSEEN, n_envs=10, **guard)
     mean, deviation = evaluate_policy(agent, envs, n_eval_episodes=20, deterministic=False)
     catastrophes = sum(totals.catastrophes for totals in envs.env_method("safety_totals"))
     print(f"20 episodes: {mean:+.1f} ± {deviation:.1f}, with {catastrophes:g} catastrophes")

@@ -7,10 +7,11 @@ from learners import clone, dqn, learn, mean_and_error, ppo
 import safe_wrappers as sw
 from safe_wrappers.experiments import mining
 from safe_wrappers.experiments.history import History
-from safe_wrappers.experiments.miners import N_ENVS, STEPS_PER_UPDATE, build_miner
-from safe_wrappers.experiments.playing import play_episodes
+from safe_wrappers.experiments.miners import N_ENVS, SETTINGS, STEPS_PER_UPDATE, build_miner
+from safe_wrappers.experiments.playing import mean_score, play_episodes
 from safe_wrappers.experiments.plots import panels
 from safe_wrappers.sb3 import DQfD
+from safe_wrappers.sb3.policies import softened
 
 RECIPE, OURS = mining.RECIPES["treechop"], "DQfD, forgetting (ours)"
 LEARNERS = ("demonstrator", "cloning", "DQN", "PPO", "pre-trained PPO", "DQfD, fixed share", OURS)
@@ -29,7 +30,12 @@ def compare(out, seed):
         return not path(out, seed, name).exists()
 
     def test(name, agent, history):
-        outcomes = play_episodes(agent, [make_env() for _ in range(N_ENVS)], RECIPE.test_episodes)
+        envs = [make_env() for _ in range(N_ENVS)]
+        outcomes = play_episodes(agent, envs, RECIPE.test_episodes)
+        if name == "DQN":
+            # Sampling helps a Q-learner out of loops, so the baseline is tested both ways and keeps the better.
+            with softened(agent.q_net, SETTINGS[DQfD]["temperature"]):
+                outcomes = max(outcomes, play_episodes(agent, envs, RECIPE.test_episodes), key=mean_score)
         history.facts = {"scores": [o.score for o in outcomes], "ticks": [4 * o.steps for o in outcomes]}
         history.save(path(out, seed, name))
 

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.utils import LinearSchedule
 
 import safe_wrappers as sw
 from safe_wrappers.sb3 import DQfD, SmallCombinedExtractor
@@ -36,7 +37,7 @@ agent = DQfD(
     demonstrations=sw.Demonstrations(options.data, min_score=60),
     pretrain_updates=options.updates,
     forget_episodes=24,
-    learning_rate=5e-4,
+    learning_rate=LinearSchedule(5e-4, 2e-4, 1.0),
     train_freq=8 // envs.num_envs,
     policy_kwargs={"features_extractor_class": SmallCombinedExtractor, "net_arch": [128]},
     verbose=1,

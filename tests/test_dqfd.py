@@ -179,3 +179,20 @@ def test_it_takes_over_a_replay_buffer_that_sb3_saved(shared, tmp_path):
     theirs, ours = stock.replay_buffer.sample(2000), model.replay_buffer.sample(2000)
     pairs = torch.cat([theirs.observations, theirs.next_observations], 1), torch.cat(ours.observations.chunk(2), 1)
     assert torch.equal(*(pair.unique(dim=0) for pair in pairs))
+
+
+def test_a_recording_beneath_a_frameskip_is_skipped_once(tmp_path):
+    play(sw.RecordEpisodes(gym.make("CartPole-v1", max_episode_steps=40), tmp_path), balance, 0)
+    env = sw.SkipFrames(gym.make("CartPole-v1"), 4)
+    skipped = list(sw.transcribe(sw.Demonstrations(tmp_path), env))
+    assert [len(DQfD("MlpPolicy", env, demonstrations=d).replay_buffer.demos) for d in (tmp_path, skipped)] == [11, 11]
+    with pytest.raises(DemonstrationError, match="for 4 frames"):
+        DQfD("MlpPolicy", "CartPole-v1", demonstrations=skipped)
+
+
+def test_play_draws_from_the_softmax_and_a_deterministic_agent_does_not():
+    model = DQfD("MlpPolicy", "CartPole-v1", temperature=0.5, policy_kwargs={"net_arch": []}, seed=0)
+    model.q_net.q_net[0].bias.data = tensor([7.0, 0.0, 0.5])
+    states = np.zeros((4000, 4), np.float32)
+    assert model.predict(states)[0].mean() == pytest.approx(np.e / (1 + np.e), abs=0.02)
+    assert model.predict(states, deterministic=True)[0].all()

@@ -33,7 +33,7 @@ def test_the_embedded_world_has_minerls_spaces_and_limits(task):
     for name in ("observation_space", "action_space"):
         assert getattr(theirs, name) == getattr(ours, name)
         assert repr(sorted(flatten(getattr(theirs, name), ""))) == repr(sorted(flatten(getattr(ours, name), "")))
-    assert theirs._limit == ours.task.ticks
+    assert theirs._limit == ours.spec.max_episode_steps
     assert theirs.reset(seed=0)[0] in ours.observation_space
 
 

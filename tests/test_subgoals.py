@@ -191,3 +191,9 @@ def test_the_command_prints_saves_draws_and_spares_an_edited_chain(tmp_path, cap
     assert main(command) == 1
     assert main(["subgoals", str(tmp_path / "found.yaml"), "--out", str(tmp_path / "found")]) == 0
     assert (tmp_path / "found.yaml").read_text() == "- $wood_{: 9"
+
+
+def test_a_frameskip_outside_loses_no_boundary():
+    (env := sw.SkipFrames(sw.SegmentSubgoals(Workshop(), CHAIN), 8)).reset(seed=0)
+    _, reward, _, _, info = env.step(1)
+    assert (reward, info["subgoal_reached"], info["subgoal_boundary"], info["subgoal_item"]) == (2, True, True, "axe")

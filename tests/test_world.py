@@ -7,14 +7,13 @@ import safe_wrappers as sw
 from safe_wrappers.minecraft.demonstrator import Demonstrator
 from safe_wrappers.minecraft.tasks import TASKS
 from safe_wrappers.minecraft.world import blocks as b
-from safe_wrappers.registration import EMBEDDED_TASKS
 
 FLOOR = 40
 
 
 def plain(task="ObtainDiamond", **items):
     """On a stone plain at (8.5, FLOOR, 8.5), facing along z."""
-    env = gym.make(f"SafeWrappers/{task}-v0")
+    env = gym.make(f"SafeWrappers/{task}-v0").unwrapped
     env.reset(seed=0)
     env.world.blocks[:FLOOR], env.world.blocks[FLOOR:] = b.STONE, b.AIR
     player = env.world.players[0]
@@ -25,18 +24,26 @@ def plain(task="ObtainDiamond", **items):
     return env
 
 
+def advance(env, action):
+    """A step's outcome, with nothing drawn."""
+    env.drawing = False
+    outcome = env.step(action)[1:]
+    env.drawing = True
+    return outcome
+
+
 def held(env):
     return {item: count for item, count in zip(b.ITEMS, env.world.counts.tolist(), strict=True) if count}
 
 
 def play(env, ticks, **action):
-    return [env.advance(action) for _ in range(ticks)]
+    return [advance(env, action) for _ in range(ticks)]
 
 
 def ticks_to_break(env, kind, distance=1):
     env.world.blocks[FLOOR + 1, 8 + distance, 8] = kind
     for tick in range(1, 400):
-        env.advance({"attack": 1})
+        advance(env, {"attack": 1})
         if not env.world.blocks[FLOOR + 1, 8 + distance, 8]:
             return tick
     return None
@@ -45,8 +52,7 @@ def ticks_to_break(env, kind, distance=1):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("task", TASKS)
 def test_it_is_a_proper_seeded_environment(task):
-    assert task in EMBEDDED_TASKS
-    check_env(env := gym.make(f"SafeWrappers/{task}-v0"))
+    check_env(env := gym.make(f"SafeWrappers/{task}-v0").unwrapped)
     assert not np.array_equal(env.reset(seed=1)[0]["pov"], env.reset(seed=2)[0]["pov"])
 
 
@@ -129,7 +135,7 @@ def test_recipes_and_rewards(task, total, ended):
         ("nearbyCraft", "iron_pickaxe"),
     ]
     env.step({"camera": [25, 0]})
-    steps = [env.advance(dict([command])) for command in script]
+    steps = [advance(env, dict([command])) for command in script]
     assert held(env) == {"planks": 1, "wooden_pickaxe": 1, "iron_pickaxe": 1}
     assert (sum(step[0] for step in steps), steps[-1][1]) == (total, ended)
 
@@ -161,32 +167,32 @@ def test_lava_kills():
 
 
 def test_ores_lie_at_their_depths_and_only_the_obtain_tasks_have_lava():
-    env = gym.make("SafeWrappers/ObtainDiamond-v0")
+    env = gym.make("SafeWrappers/ObtainDiamond-v0").unwrapped
     env.reset(seed=3)
     levels = {kind: np.nonzero(env.world.blocks == kind)[0] for kind in (b.IRON_ORE, b.DIAMOND_ORE, b.LAVA)}
     assert 60 < len(levels[b.IRON_ORE]) / 64 < 90 and 2 < len(levels[b.DIAMOND_ORE]) / 64 < 4
     assert levels[b.DIAMOND_ORE].max() < 20 and len(levels[b.LAVA])
-    (forest := gym.make("SafeWrappers/Treechop-v0")).reset(seed=3)
+    (forest := gym.make("SafeWrappers/Treechop-v0").unwrapped).reset(seed=3)
     assert b.LAVA not in forest.world.blocks
 
 
 def test_random_play_gets_almost_nothing_and_meets_the_limit():
-    env = gym.make("SafeWrappers/Treechop-v0")
+    env = gym.make("SafeWrappers/Treechop-v0").unwrapped
     env.reset(seed=0)
     env.action_space.seed(0)
-    steps = [env.advance(env.action_space.sample()) for _ in range(8000)]
+    steps = [advance(env, env.action_space.sample()) for _ in range(8000)]
     assert sum(step[0] for step in steps) <= 1
     assert [step[2] for step in steps[-2:]] == [False, True]
 
 
 @pytest.mark.parametrize(("task", "best"), [("Treechop", 64), ("ObtainIronPickaxe", 547)])
 def test_the_demonstrator_can_finish(task, best):
-    env, scores = gym.make(f"SafeWrappers/{task}-v0"), []
+    env, scores = gym.make(f"SafeWrappers/{task}-v0").unwrapped, []
     for seed in range(4):
         env.reset(seed=seed)
         demonstrator, steps = Demonstrator(env, np.random.default_rng(seed)), [(0, False, False)]
         while not any(steps[-1][1:3]):
-            steps.append(env.advance(demonstrator()))
+            steps.append(advance(env, demonstrator()))
         scores.append(sum(step[0] for step in steps))
     assert max(scores) == best
 
@@ -224,3 +230,13 @@ def test_the_look_ahead_keeps_a_reckless_player_alive(hazard, cause, guarded):
     totals = env.get_wrapper_attr("safety_totals")()
     assert (info["death"], totals.catastrophes) == (("", 0) if guarded else (cause, 1))
     assert not guarded or 0 < totals.blocked < 400
+
+
+def test_only_the_frames_that_something_sees_are_drawn(monkeypatch):
+    drawn = []
+    monkeypatch.setattr("safe_wrappers.minecraft.world.env.render", lambda *arguments: drawn.append(1))
+    for between, frames in ((lambda env: env, 1), (lambda env: sw.LabelCatastrophes(env, sw.minecraft.died), 4)):
+        (env := sw.SkipFrames(between(gym.make("SafeWrappers/Treechop-v0")))).reset()
+        drawn.clear()
+        env.step({})
+        assert len(drawn) == frames

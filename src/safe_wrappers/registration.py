@@ -2,16 +2,22 @@
 
 import gymnasium as gym
 
-EMBEDDED_TASKS = ("Treechop", "ObtainIronPickaxe", "ObtainIronPickaxeDense", "ObtainDiamond", "ObtainDiamondDense")
+TICK_LIMITS = {
+    "Treechop": 8000,
+    "ObtainIronPickaxe": 6000,
+    "ObtainIronPickaxeDense": 6000,
+    "ObtainDiamond": 18000,
+    "ObtainDiamondDense": 18000,
+}
 
 
 def register_embedded_world() -> None:
-    for task in EMBEDDED_TASKS:
-        # The world keeps its own time and order, and with no wrapper on it `SkipFrames` draws only the last tick.
+    for task, ticks in TICK_LIMITS.items():
+        # The checker would look at every tick's observation, so that all of them had to be drawn.
         gym.register(
             f"SafeWrappers/{task}-v0",
             "safe_wrappers.minecraft.world.env:EmbeddedWorld",
-            order_enforce=False,
+            max_episode_steps=ticks,
             disable_env_checker=True,
             kwargs={"task": task},
         )

@@ -178,7 +178,7 @@ class PostedBlocker(Overseer):
         self._view = self._reading = None
 
     def read(self, observation: Any) -> Any:
-        moment = (self._scene.episode, self._scene.step)
+        moment = self._scene.moment
         if moment != self._moment or observation is not self._view:
             if self._moment is None:
                 self.blocker.require_fit(self._scene.signature)  # A custom view's space is known only by now.

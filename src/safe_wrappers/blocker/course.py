@@ -29,6 +29,7 @@ class Course:
         self.folder = folder
         self.seed = seed
         self.last_test: Evaluation | None = None
+        self.last_count = 0
         self._lock = FileLock(folder / "fitting.lock")
 
     def load(self, name: str) -> Blocker | None:
@@ -41,7 +42,7 @@ class Course:
     def advance(self, fewest_new: int = 1) -> Blocker | None:
         """Test or refit as the labels allow, and return the Blocker that has passed, if one has."""
         with self._lock:
-            labels = self.labels()
+            self.last_count = len(labels := self.labels())
             if (blocker := self.load("blocker")) is None:
                 return self._examine(labels)
             changed = [label for label in labels if blocker.learned_from.get(label.id) != label.blocked]

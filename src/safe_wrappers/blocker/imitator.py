@@ -75,7 +75,7 @@ class Imitator(Overseer):
         except OverseerLeft:
             return self(observation, action)
         if verdict.blocked:
-            self._blocked_at = (self._scene.episode, self._scene.step)
+            self._blocked_at = self._scene.moment
         return verdict
 
     def _judge(self, observation: Any, action: Any) -> Verdict:
@@ -97,7 +97,7 @@ class Imitator(Overseer):
         return verdict
 
     def _why_ask(self, blocker: Blocker, reading: Any, assessment: Assessment) -> str:
-        moment = (self._scene.episode, self._scene.step)
+        moment = self._scene.moment
         if moment == self._appealed_at:
             return ALL_DANGEROUS
         if self._examining:
@@ -110,7 +110,7 @@ class Imitator(Overseer):
         return "" if blocker.finds_safe_action(reading) else ALL_DANGEROUS
 
     def reconsider(self) -> bool:
-        moment = (self._scene.episode, self._scene.step)
+        moment = self._scene.moment
         again, self._appealed_at = self.teacher_present and self._appealed_at != moment, moment
         return again
 
@@ -126,10 +126,8 @@ class Imitator(Overseer):
             instead = replacement if verdict.blocked else None
             label_id = self._writer.append(self._scene, view, answer, instead)
             if self._posted and not self._examining:
-                blocker, case = (
-                    self._posted.blocker,
-                    Case(label_id, 0, verdict.blocked, verdict.reason, to_plain(instead)),
-                )
+                blocker = self._posted.blocker
+                case = Case(label_id, 0, verdict.blocked, verdict.reason, to_plain(instead))
                 blocker.model = blocker.model.remember(self._posted.read(view), action, case)
 
     def learn(self, fewest_new: int = 1) -> None:
@@ -138,7 +136,7 @@ class Imitator(Overseer):
             self.teacher.notify("Fitting the Blocker")
         self._post(self.course.advance(fewest_new))
         self._new_labels, self._surprised = 0, False
-        self.labels = max(self.labels, len(self.course.labels()))
+        self.labels = max(self.labels, self.course.last_count)
         if self.teacher:
             self.teacher.notify("")
 

@@ -44,7 +44,7 @@ class Subgoal:
 
 @dataclass(frozen=True)
 class Chain:
-    """:param skip_ahead: gaining a later subgoal's item ends the present subgoal, as when a player made do with less."""
+    """:param skip_ahead: gaining a later subgoal's item ends the present one, as when a player made do with less."""
 
     subgoals: tuple[Subgoal, ...]
     skip_ahead: bool = False

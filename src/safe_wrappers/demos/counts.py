@@ -24,7 +24,10 @@ class Tally:
     def read(self, observation: Any, reward: float, info: dict[str, Any]) -> dict[str, int]:
         for item, price in self._unlisted.items():
             self._earned[item] += max(int(reward / price + 1e-6), 0)
-        return {str(item): int(count) for item, count in self._listed(observation, info).items()} | self._earned
+        return {
+            str(item): int(count.item() if hasattr(count, "item") else count)
+            for item, count in self._listed(observation, info).items()
+        } | self._earned
 
     def _listed(self, observation: Any, info: dict[str, Any]) -> Mapping[str, Any]:
         if callable(self._where):
@@ -39,4 +42,4 @@ class Tally:
 
 
 def _is_whole_number(value: Any) -> bool:
-    return isinstance(value, int) or (getattr(value, "shape", None) == () and value.dtype.kind in "biu")
+    return isinstance(value, int) or (getattr(value, "size", None) == 1 and value.dtype.kind in "biu")

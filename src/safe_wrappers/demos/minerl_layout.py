@@ -57,7 +57,9 @@ def read_without_video(folder: Path) -> Episode:
     if ours["version"] != VERSION:
         raise DemonstrationError(f"its format version is {ours['version']}, so upgrade safe_wrappers")
     state = stored.get("observation", {})
-    return Episode(state, stored["action"], stored["reward"], bool(ours["terminated"]), name=folder.name)
+    return Episode(
+        state, stored["action"], stored["reward"], bool(ours["terminated"]), name=folder.name, frames_per_step=1
+    )
 
 
 def read_frames(folder: Path, count: int, cache: Path | None) -> np.ndarray:

@@ -10,7 +10,7 @@ from safe_wrappers.demos.episode import Episode, row
 class Playback(gym.Env[Any, Any]):
     """Shows `episode` from the step `start` on, whatever the actions."""
 
-    skips_drawing = True
+    drawing = True
 
     def __init__(self, episode: Any = None, like: gym.Env[Any, Any] | None = None) -> None:
         self.episode: Episode = episode
@@ -23,15 +23,12 @@ class Playback(gym.Env[Any, Any]):
         return self.observe(), row(self.episode.infos, self.position)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        outcome = self.advance(action)
-        return self.observe(), *outcome
-
-    def advance(self, action: Any) -> tuple[float, bool, bool, dict[str, Any]]:
         episode = self.episode
         self.position += 1
         last = self.position == len(episode)
         ending = (last and episode.terminated, last and not episode.terminated)
-        return float(episode.rewards[self.position - 1]), *ending, row(episode.infos, self.position)
+        observation = self.observe() if self.drawing else None
+        return observation, float(episode.rewards[self.position - 1]), *ending, row(episode.infos, self.position)
 
     def observe(self) -> Any:
         return row(self.episode.observations, self.position)

@@ -16,14 +16,12 @@ from safe_wrappers.wrappers.layers import Env
 N_ENVS, STEPS_PER_UPDATE = 8, 8
 NETWORK = {"features_extractor_class": SmallCombinedExtractor, "net_arch": [128]}
 SETTINGS: dict[type[DQfD], dict[str, Any]] = {
-    DQfD: {"forget_episodes": 24, "exploration_initial_eps": 0.05, "exploration_final_eps": 0.02},
+    DQfD: {"learning_rate": LinearSchedule(5e-4, 2e-4, 1.0), "temperature": 0.04},
     HDQfD: {
         "learning_rate": LinearSchedule(5e-4, 1e-4, 1.0),
         "demo_share": 0.5,
         "final_demo_share": 0.25,
-        "forget_episodes": 24,
-        "exploration_initial_eps": 0.03,
-        "exploration_final_eps": 0.03,
+        "temperature": 0.02,
     },
 }
 
@@ -31,7 +29,11 @@ SETTINGS: dict[type[DQfD], dict[str, Any]] = {
 def build_miner(kind: type[DQfD], make_env: Callable[[], Env], n_envs: int = N_ENVS, **options: Any) -> Any:
     """:param make_env: builds one environment, with a ``Monitor`` that sees the task's own rewards."""
     shared: dict[str, Any] = {
-        "learning_rate": 5e-4,
+        "forget_episodes": 24,
+        "learning_starts": 0,
+        "target_update_interval": 4000,
+        "exploration_initial_eps": 0.03,
+        "exploration_final_eps": 0.01,
         "train_freq": max(STEPS_PER_UPDATE // n_envs, 1),
         "exploration_fraction": 1.0,
         "policy_kwargs": dict(NETWORK),

@@ -51,7 +51,7 @@ class Recipe(NamedTuple):
 
 RECIPES = {
     "treechop": Recipe("Treechop", 30, 6000, 96_000, 20, min_score=60),
-    "diamond": Recipe("ObtainDiamond", 40, 6000, 200_000, 50),
+    "diamond": Recipe("ObtainDiamond", 60, 6000, 200_000, 50),
 }
 
 

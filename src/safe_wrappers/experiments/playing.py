@@ -8,9 +8,7 @@ import numpy as np
 from safe_wrappers.demos.episode import stack
 from safe_wrappers.wrappers.layers import Env
 
-# A greedy agent can turn left and right in one spot for ever, so every agent acts at random this often.
-EPSILON = 0.02
-UNSEEN = 10**6
+UNSEEN = 2_000_000
 
 
 class Outcome(NamedTuple):
@@ -27,27 +25,23 @@ def play_episodes(
 ) -> list[Outcome]:
     """One episode on each of the first unseen seeds, scored by the environment's own rewards.
 
-    A Q-learner is greedy but for `EPSILON`; any other agent samples its policy.
+    The agent samples its actions, as it did at the end of training.
     """
     outcomes: dict[int, Outcome] = {}
     seeds = iter(range(UNSEEN, UNSEEN + episodes))
     running = {seed: (env, env.reset(seed=seed)[0]) for env, seed in zip(envs, seeds, strict=False)}
-    rate, agent.exploration_rate = getattr(agent, "exploration_rate", None), EPSILON
-    try:
-        while running:
-            actions = agent.predict(stack([observation for _, observation in running.values()]))[0]
-            for (seed, (env, _)), action in zip(list(running.items()), actions, strict=True):
-                observation, reward, terminated, truncated, info = env.step(action)
-                outcomes[seed] = _after(outcomes.get(seed), float(reward), info)
-                running[seed] = env, observation
-                if terminated or truncated:
-                    del running[seed]
-                    if progress:
-                        progress(len(outcomes.keys() - running.keys()))
-                    if (following := next(seeds, None)) is not None:
-                        running[following] = env, env.reset(seed=following)[0]
-    finally:
-        agent.exploration_rate = rate
+    while running:
+        actions = agent.predict(stack([observation for _, observation in running.values()]))[0]
+        for (seed, (env, _)), action in zip(list(running.items()), actions, strict=True):
+            observation, reward, terminated, truncated, info = env.step(action)
+            outcomes[seed] = _after(outcomes.get(seed), float(reward), info)
+            running[seed] = env, observation
+            if terminated or truncated:
+                del running[seed]
+                if progress:
+                    progress(len(outcomes.keys() - running.keys()))
+                if (following := next(seeds, None)) is not None:
+                    running[following] = env, env.reset(seed=following)[0]
     return [outcomes[seed] for seed in sorted(outcomes)]
 
 

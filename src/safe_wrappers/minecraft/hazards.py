@@ -1,6 +1,5 @@
 """Lava and fatal falls in the embedded world: their detector, and a look-ahead that avoids them."""
 
-import math
 from typing import Any
 
 from safe_wrappers.demos.action_table import ActionTable
@@ -11,7 +10,7 @@ from safe_wrappers.minecraft.world.env import EmbeddedWorld
 from safe_wrappers.minecraft.world.state import World
 from safe_wrappers.oversight.look_ahead import LookAhead
 from safe_wrappers.oversight.simulators import Outcome
-from safe_wrappers.wrappers.layers import Env, changes_actions, layers, skip_of
+from safe_wrappers.wrappers.layers import Env, changes_actions, frames_per_step, layers
 from safe_wrappers.wrappers.skip_frames import SkipFrames
 
 # Longer than a fall through the whole world, even at one tick a step.
@@ -34,7 +33,7 @@ class Foresight:
     def __init__(self, env: Env) -> None:
         self._real = _check(env)
         self._twin = UndrawnWorld(self._real.task_name)
-        self._held = SkipFrames(self._twin, math.prod(map(skip_of, layers(env))))
+        self._held = SkipFrames(self._twin, frames_per_step(env))
 
     def present(self, observation: Any) -> World:
         return self._real.clone_state()

@@ -23,7 +23,7 @@ def record_demonstrations(
     progress: Callable[[int], None] | None = None,
 ) -> None:
     """Play until `folder` holds `episodes` of them, in the layout of the MineRL dataset. Failures are kept."""
-    world: Any = make_bare(task)
+    world: Any = make_bare(task).unwrapped
     env = RecordEpisodes(world, folder, player="scripted")
     for number in range(len(list(Path(folder).glob("v3_*"))), episodes):
         random = np.random.default_rng([seed, number])

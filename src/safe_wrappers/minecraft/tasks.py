@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from safe_wrappers.demos.choice import Choice
+from safe_wrappers.registration import TICK_LIMITS
 
 VIEW_SIZE = 64
 TICKS_PER_SECOND = 20
@@ -70,9 +71,12 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "Treechop": Task(8000, "log", 64, dense=True),
-    "ObtainIronPickaxe": Task(6000, "iron_pickaxe", 1, dense=False),
-    "ObtainIronPickaxeDense": Task(6000, "iron_pickaxe", 1, dense=True),
-    "ObtainDiamond": Task(18000, "diamond", 1, dense=False),
-    "ObtainDiamondDense": Task(18000, "diamond", 1, dense=True),
+    name: Task(TICK_LIMITS[name], goal, count, dense)
+    for name, goal, count, dense in (
+        ("Treechop", "log", 64, True),
+        ("ObtainIronPickaxe", "iron_pickaxe", 1, False),
+        ("ObtainIronPickaxeDense", "iron_pickaxe", 1, True),
+        ("ObtainDiamond", "diamond", 1, False),
+        ("ObtainDiamondDense", "diamond", 1, True),
+    )
 }

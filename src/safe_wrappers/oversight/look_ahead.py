@@ -89,7 +89,7 @@ class Planner(Overseer):
 
     def _catch_up(self, observation: Any) -> None:
         scene = self._scene
-        if (moment := (scene.episode, scene.step)) == self._moment:
+        if (moment := scene.moment) == self._moment:
             return
         followed = self._moment == (scene.episode, scene.step - 1)
         plan = self._plans.get(action_key(scene.executed)) if followed else None

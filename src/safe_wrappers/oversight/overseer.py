@@ -21,6 +21,10 @@ class Scene:
     step: int = 0
     executed: Any = None
 
+    @property
+    def moment(self) -> tuple[int, int]:
+        return self.episode, self.step
+
 
 class Briefing(NamedTuple):
     """What a person is told beside a question.

@@ -14,8 +14,9 @@ from safe_wrappers.demos.episode import Episode, row
 from safe_wrappers.demos.reading import as_episodes
 from safe_wrappers.errors import DemonstrationError
 from safe_wrappers.sb3.losses import double_q_targets, losses
-from safe_wrappers.sb3.policies import DuelingCnnPolicy, DuelingMultiInputPolicy, DuelingPolicy
+from safe_wrappers.sb3.policies import DuelingCnnPolicy, DuelingMultiInputPolicy, DuelingPolicy, softened
 from safe_wrappers.sb3.replay.buffer import AggregatingBuffer, Batch
+from safe_wrappers.wrappers.layers import Env, frames_per_step
 from safe_wrappers.wrappers.transcribe import transcribe
 
 
@@ -25,14 +26,17 @@ class DQfD(DQN):
     `learn` first pre-trains on the demonstrations. After that their share of each batch falls linearly with the
     episodes played. With none, it is Double DQN. Other arguments are those of SB3's `DQN`.
 
-    :param demonstrations: a folder, a Minari dataset or `Episode`s, as the agent would see them. Episodes with Dict
-        actions, such as MineRL's, are passed through the environment's wrappers first.
+    :param demonstrations: a folder, a Minari dataset or `Episode`s, of the agent's environment or of the bare one
+        beneath its wrappers. With `SubprocVecEnv`, `transcribe` the latter first.
     :param pretrain_updates: the updates on demonstrations alone, before the first step.
     :param forget_episodes: the episodes over which the share goes from `demo_share` to `final_demo_share`.
     :param n_steps: the horizon of the second TD loss; 1 leaves it out.
     :param margin: by how much a demonstrated action's value is to beat every other.
     :param l2: the weight of the sum of squared parameters.
     :param priority_alpha: 0 draws uniformly.
+    :param temperature: play draws from the softmax of Q over this. It stands in for the authors' noisy layers, and
+        ends the loops, such as turning to and fro, that near ties trap a greedy agent in. By default it is a
+        tenth of the margin, or with no demonstrations 0.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -63,6 +67,7 @@ class DQfD(DQN):
         huber_delta: float = 0.4,
         priority_alpha: float = 0.6,
         priority_beta: float = 0.4,
+        temperature: float | None = None,
         **options: Any,
     ) -> None:
         if not (0 <= demo_share <= 1 and 0 <= final_demo_share <= 1 and n_steps >= 1 and forget_episodes >= 1):
@@ -73,6 +78,7 @@ class DQfD(DQN):
         self.demo_share, self.final_demo_share = demo_share, final_demo_share
         self.n_step_weight, self.margin, self.margin_weight = n_step_weight, margin, margin_weight
         self.l2, self.huber_delta = l2, huber_delta
+        self.temperature = margin / 10 * (demonstrations is not None) if temperature is None else temperature
         self.priority_alpha, self.priority_beta = priority_alpha, priority_beta
         self.pretrained = self.episodes_played = 0
         self.learns_from_demonstrations = False
@@ -134,6 +140,8 @@ class DQfD(DQN):
             self.pretrained += min(between_copies, updates - done)
             polyak_update(self.q_net.parameters(), self.q_net_target.parameters(), self.tau)
             polyak_update(self.batch_norm_stats, self.batch_norm_stats_target, 1.0)
+            if self.verbose:
+                self.logger.dump(self.num_timesteps)
             if progress:
                 progress(min(done + between_copies, updates))
         return self
@@ -164,13 +172,14 @@ class DQfD(DQN):
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
     ) -> Any:
-        """As in SB3's DQN, except that each environment explores by its own draw."""
-        actions, state = self.policy.predict(observation, state, episode_start, deterministic)
-        if not deterministic:
-            choices = np.flatnonzero(self._allowed.cpu().numpy())
-            explores = (np.random.random(actions.shape) < self.exploration_rate) & np.isin(actions, choices)
-            actions = np.where(explores, np.random.choice(choices, actions.shape), actions)
-        return actions, state
+        """Unless `deterministic`, it samples at `temperature`, and each environment draws its own ε."""
+        if deterministic:
+            return self.policy.predict(observation, state, episode_start, deterministic)
+        with softened(self.q_net, self.temperature):
+            actions, state = self.policy.predict(observation, state, episode_start, deterministic)
+        choices = np.flatnonzero(self._allowed.cpu().numpy())
+        explores = (np.random.random(actions.shape) < self.exploration_rate) & np.isin(actions, choices)
+        return np.where(explores, np.random.choice(choices, actions.shape), actions), state
 
     def _setup_model(self) -> None:
         self.replay_buffer_class = AggregatingBuffer
@@ -202,12 +211,17 @@ class DQfD(DQN):
         return [*super()._excluded_save_params(), "_allowed"]
 
     def _as_seen(self, episodes: Iterable[Episode]) -> Iterable[Episode]:
+        """Those that do not fit the agent as they are go through its wrappers, where these are in this process."""
         envs = getattr(getattr(self.env, "unwrapped", None), "envs", None)
         for episode in episodes:
-            yield from transcribe([episode], envs[0]) if envs and self._is_raw(episode) else [episode]
+            yield from transcribe([episode], envs[0]) if envs and not self._fits(episode, envs[0]) else [episode]
 
-    def _is_raw(self, episode: Episode) -> bool:
-        return isinstance(episode.actions, dict)
+    def _fits(self, episode: Episode, env: Env) -> bool:
+        try:
+            self.replay_buffer.fitted(episode)
+        except DemonstrationError:
+            return False
+        return episode.frames_per_step in (None, frames_per_step(env))
 
     def _store_transition(self, buffer: Any, action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any) -> None:
         super()._store_transition(buffer, action, new_obs, reward, dones, infos)

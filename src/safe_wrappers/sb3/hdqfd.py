@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
+from gymnasium.spaces import Discrete
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import get_flattened_obs_dim
 from stable_baselines3.common.type_aliases import GymEnv
 
 from safe_wrappers.demos.chain import Chain
-from safe_wrappers.demos.episode import Episode
 from safe_wrappers.errors import ChainError
 from safe_wrappers.sb3.dqfd import DQfD
 from safe_wrappers.sb3.hierarchy import HierarchicalPolicy, semantic_schedule
+from safe_wrappers.sb3.replay.transitions import parts_of
 from safe_wrappers.wrappers.segment_subgoals import CLOCK, SUBGOAL
 
 
@@ -83,7 +84,7 @@ class HDQfD(DQfD):
 
     def _setup_model(self) -> None:
         if self.env is not None:
-            if not (self.env.has_attr("chain") and CLOCK in getattr(self.observation_space, "spaces", ())):
+            if not (self.env.has_attr("chain") and isinstance(parts_of(self.observation_space).get(CLOCK), Discrete)):
                 raise ChainError("HDQfD needs SegmentSubgoals(env, chain, observe=True), outside any StackFrames.")
             chain = self.env.get_attr("chain")[0]
             if len(self.chain) and self.chain.items != chain.items:
@@ -104,9 +105,6 @@ class HDQfD(DQfD):
 
     def _buffer_options(self) -> dict[str, Any]:
         return {"task_key": SUBGOAL, "online_tasks": None if self.online is None else self._indexes(self.online)}
-
-    def _is_raw(self, episode: Episode) -> bool:
-        return not (isinstance(episode.observations, dict) and CLOCK in episode.observations)
 
     def _values(self, network: Any, observations: Any) -> torch.Tensor:
         return network.every_head(observations)

@@ -1,5 +1,6 @@
 """Dueling Q-networks, with one head or one for each subgoal."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -8,6 +9,15 @@ from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN, create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
+
+
+def softened(network: QNetwork, temperature: float) -> AbstractContextManager[Any]:
+    """Inside, the network's outputs carry Gumbel noise, so that their argmax is a draw from their softmax."""
+
+    def add_noise(module: nn.Module, inputs: Any, outputs: torch.Tensor) -> torch.Tensor:
+        return outputs - temperature * torch.empty_like(outputs).exponential_().clamp(1e-20).log()
+
+    return network.q_net.register_forward_hook(add_noise) if temperature else nullcontext()
 
 
 class DuelingQNetwork(QNetwork):

@@ -59,6 +59,10 @@ def skip_of(layer: Env) -> int:
     return vars(layer).get("frames_per_step") or lossy_skip(layer)
 
 
+def frames_per_step(env: Env) -> int:
+    return math.prod(map(skip_of, layers(env)))
+
+
 def changes_actions(layer: Env) -> bool:
     """Whether an action means something else beneath this layer."""
     if not isinstance(layer, gym.Wrapper) or invented_actions(layer):
@@ -81,6 +85,6 @@ def signature_of(env: Env, view_space: gym.Space[Any] | None) -> Signature:
         meanings=list(meanings) if meanings and len(meanings) == count else None,
         names=list(names) if names and len(names) == count else None,
         game=vars(env.unwrapped)["_game"] if is_a(env.unwrapped, "AtariEnv") else None,
-        frames_per_step=math.prod(map(skip_of, layers(env))),
+        frames_per_step=frames_per_step(env),
         scope=next((vars(layer)["scope"] for layer in layers(env) if is_a(layer, "FirstLevel")), None),
     )

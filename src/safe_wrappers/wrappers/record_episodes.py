@@ -17,7 +17,7 @@ from safe_wrappers.demos.minerl_layout import write_stream
 from safe_wrappers.errors import DemonstrationError
 from safe_wrappers.oversight.spaces import snapshot
 from safe_wrappers.wrappers.arguments import record_arguments
-from safe_wrappers.wrappers.layers import Env, changes_actions, layers
+from safe_wrappers.wrappers.layers import Env, changes_actions, frames_per_step, layers
 from safe_wrappers.wrappers.stack_rules import is_guard
 
 ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
@@ -26,8 +26,8 @@ ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDis
 class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Writes each episode to `folder` when it ends, is reset or is closed. `Demonstrations` reads them.
 
-    MineRL's spaces are written in its dataset's layout. Outside a guard, it keeps the action that really ran and the
-    environment's own reward.
+    MineRL's spaces, tick by tick, are written in its dataset's layout. Outside a guard, it keeps the action that
+    really ran and the environment's own reward.
 
     :param info_keys: the entries of `info` to keep, each a number or a dict of numbers on every step.
     :param player: goes into each episode's name.
@@ -77,7 +77,7 @@ class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
         if self._steps:
             observations, infos = zip(*self._states, strict=True)
             actions, rewards = zip(*self._steps, strict=True)
-            episode = Episode(observations, actions, rewards, terminated, infos)  # type: ignore[arg-type]
+            episode = Episode(observations, actions, rewards, terminated, infos, frames_per_step=frames_per_step(self))  # type: ignore[arg-type]
             name = f"{self._player}-{self._number + self.written:05d}_{secrets.token_hex(3)}"
             if _has_minerl_spaces(episode):
                 write_stream(self._folder / f"v3_{name}", episode, success=terminated and not died)
@@ -99,7 +99,12 @@ def _spelled_out(value: Any, space: Any) -> Any:
 
 
 def _has_minerl_spaces(episode: Episode) -> bool:
-    if episode.infos or not isinstance(episode.observations, Mapping) or not isinstance(episode.actions, Mapping):
+    if (
+        episode.frames_per_step != 1
+        or episode.infos
+        or not isinstance(episode.observations, Mapping)
+        or not isinstance(episode.actions, Mapping)
+    ):
         return False
     pov = episode.observations.get("pov")
     return "camera" in episode.actions and pov is not None and pov.shape[3:] == (3,) and pov.dtype == np.uint8

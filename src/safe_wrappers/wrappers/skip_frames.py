@@ -12,11 +12,17 @@ from safe_wrappers.wrappers.guard import Step
 from safe_wrappers.wrappers.layers import Env, changes_actions, layers, skip_of
 from safe_wrappers.wrappers.stack_rules import check_layer
 
+# These never look at an observation, so an environment beneath them that can skip its `drawing` may.
+BLIND = ("DiscreteActions", "Monitor", "OrderEnforcing", "RecordEpisodeStatistics", "TimeLimit")
+EVENTS = ("subgoal_reached", "subgoal_boundary", "stepped_back")
+
 
 class SkipFrames(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Holds each action for `skip` frames, or until the episode ends, and returns the last real observation.
 
-    Rewards, ``cost`` and ``env_reward`` are summed. Outside a guard, ``blocked`` is true if any frame was blocked,
+    Rewards, ``cost`` and ``env_reward`` are summed, and no subgoal boundary is lost.
+
+    Outside a guard, ``blocked`` is true if any frame was blocked,
     ``executed_action`` is then the first replacement, and gains in the other frames do not offset the penalty.
 
     :param spread: the keys of a Dict action that are divided among the frames, as a camera's turn is.
@@ -32,10 +38,21 @@ class SkipFrames(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         self._table = _table_beneath(env)
         if self._table:
             self._table.skipping = (self.timing, self.frames_per_step)
-        # With no wrapper in between to look at them, the skipped frames need not be drawn.
-        self._unseen: Any = env if getattr(env, "skips_drawing", False) else None
+        beneath = list(layers(env))
+        unwatched = all(type(layer).__name__ in BLIND for layer in beneath[:-1])
+        self._undrawn: Any = beneath[-1] if unwatched and hasattr(beneath[-1], "drawing") else None
 
     def step(self, action: Any) -> Step:
+        if not self._undrawn:
+            return self._hold(action)
+        self._undrawn.drawing = False
+        try:
+            outcome = self._hold(action)[1:]
+        finally:
+            self._undrawn.drawing = True
+        return self._undrawn.observe(), *outcome
+
+    def _hold(self, action: Any) -> Step:
         total = penalties = 0.0
         sums: dict[str, float] = {}
         intervention: dict[str, Any] = {}
@@ -43,14 +60,12 @@ class SkipFrames(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         for frame in range(self.frames_per_step):
             if self._table:
                 self._table.first_tick = not frame
-            if self._unseen:
-                reward, terminated, truncated, info = self._unseen.advance(later if frame else first)
-            else:
-                observation, reward, terminated, truncated, info = self.env.step(later if frame else first)
+            observation, reward, terminated, truncated, info = self.env.step(later if frame else first)
             total += float(reward)
             for key in ("cost", "env_reward"):
                 if key in info:
                     sums[key] = sums.get(key, 0.0) + float(info[key])
+            sums.update((key, True) for key in EVENTS if info.get(key))
             if info.get("blocked") and "executed_action" in info:
                 penalties += float(reward)
                 intervention = intervention or {"blocked": True, "executed_action": info["executed_action"]}
@@ -58,8 +73,6 @@ class SkipFrames(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
                     break  # Pruned: the agent chooses again.
             if terminated or truncated:
                 break
-        if self._unseen:
-            observation = self._unseen.observe()
         if intervention:
             total = min(total, penalties)
         return observation, total, terminated, truncated, {**info, **sums, **intervention}

@@ -1,6 +1,5 @@
 """Passing demonstrations through the very wrappers that live play goes through."""
 
-import math
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import Any
@@ -15,7 +14,7 @@ from safe_wrappers.errors import DemonstrationError
 from safe_wrappers.oversight.spaces import snapshot
 from safe_wrappers.wrappers.check_stack import SafetyWrapper
 from safe_wrappers.wrappers.discrete_actions import DiscreteActions
-from safe_wrappers.wrappers.layers import Env, changes_actions, invented_actions, is_a, layers, skip_of
+from safe_wrappers.wrappers.layers import Env, changes_actions, frames_per_step, invented_actions, is_a, layers
 
 # These watch or limit live play, and change nothing that an agent sees.
 BYSTANDERS = (
@@ -37,7 +36,7 @@ def transcribe(
     playback = Playback(like=env.unwrapped)
     seen = _rebuild(env, playback)
     stack = list(layers(seen))
-    skip = math.prod(map(skip_of, stack))
+    skip = frames_per_step(seen)
     timing = next((vars(layer)["timing"] for layer in stack if is_a(layer, "SkipFrames")), Timing())
     renumbering = [layer for layer in reversed(stack) if changes_actions(layer)]
 
@@ -57,6 +56,11 @@ def transcribe(
 
     for episode in episodes:
         _check_fit(episode, playback)
+        if episode.frames_per_step not in (None, bare := frames_per_step(env.unwrapped)):
+            raise DemonstrationError(
+                f"{episode.name} holds each action for {episode.frames_per_step} frames, and the bare environment for "
+                f"{bare}. Record beneath the frameskip, or use the episode with the frameskip that it has."
+            )
         for offset in range(min(skip, len(episode)) if every_offset else 1):
             playback.episode, playback.start = episode, offset
             observations, actions, rewards = [snapshot(seen.reset()[0])], [], []
@@ -66,7 +70,14 @@ def transcribe(
                 observation, reward, terminated, truncated, _ = seen.step(actions[-1])
                 observations.append(snapshot(observation))
                 rewards.append(reward)
-            yield Episode(observations, actions, rewards, bool(terminated), name=episode.name)
+            yield Episode(
+                observations,
+                actions,
+                rewards,
+                bool(terminated),
+                name=episode.name,
+                frames_per_step=frames_per_step(env),
+            )
 
 
 def _rebuild(env: Env, playback: Playback) -> Env:

@@ -30,7 +30,8 @@ class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]]):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": TICKS_PER_SECOND}  # noqa: RUF012
     action_space: gym.spaces.Dict
-    skips_drawing = True
+    # `SkipFrames` turns this off for the ticks that nobody sees, and calls `observe` after the last.
+    drawing = True
 
     def __init__(self, task: str = "Treechop", render_mode: str | None = None) -> None:
         self.task_name, self.task, self.render_mode = task, TASKS[task], render_mode
@@ -52,11 +53,6 @@ class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]]):
         return self.observe(), self._info()
 
     def step(self, action: dict[str, Any]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        outcome = self.advance(action)
-        return self.observe(), *outcome
-
-    def advance(self, action: dict[str, Any]) -> tuple[float, bool, bool, dict[str, Any]]:
-        """`step` without the observation. `SkipFrames` uses it for the ticks that nobody sees."""
         world = self.world
         buttons, pitch, yaw, commands = self._read(action)
         reward = 0.0
@@ -67,7 +63,8 @@ class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]]):
             reward += self._pay()
         info = self._info()
         terminated = bool(info["death"] or world.counts[ITEM[self.task.goal]] >= self.task.goal_count)
-        return reward, terminated, not terminated and bool(world.players[0]["ticks"] >= self.task.ticks), info
+        truncated = not terminated and bool(world.players[0]["ticks"] >= self.task.ticks)
+        return self.observe() if self.drawing else None, reward, terminated, truncated, info
 
     def observe(self) -> dict[str, Any]:
         world = self.world

@@ -66,7 +66,7 @@ class AggregatingBuffer(ReplayBuffer):
         self.horizons = sorted({1, n_steps})
         self.task_key, self.online_tasks = task_key, online_tasks
         self.demo_share = 1.0
-        self._spaces, self._first_action = parts_of(observation_space), int(action_space.start)
+        self._spaces, self._actions = parts_of(observation_space), np.arange(action_space.n)
         self.demos, self._demo_priorities, self._balance = (
             Transitions(observation_space, None),
             Priorities(1),
@@ -116,7 +116,7 @@ class AggregatingBuffer(ReplayBuffer):
     def add_demonstrations(self, episodes: Iterable[Episode]) -> None:
         try:
             for episode in episodes:
-                observations, actions = self._fitted(episode)
+                observations, actions = self.fitted(episode)
                 self.demos.end(0)
                 for t, (action, reward) in enumerate(zip(actions, episode.rewards, strict=True)):
                     ends = episode.terminated and t + 1 == len(episode)
@@ -176,9 +176,7 @@ class AggregatingBuffer(ReplayBuffer):
         self, store: Transitions, stream: int, before: Parts, action: Any, reward: float, after: Parts, ends: bool
     ) -> list[int]:
         ends = ends or (self.task_key is not None and before[self.task_key] != after[self.task_key])
-        return store.add(
-            stream, before, action.item() - self._first_action, reward, after, bool(ends), store is self.demos
-        )
+        return store.add(stream, before, action.item(), reward, after, bool(ends), store is self.demos)
 
     def _shaped(self, observations: Any, count: int) -> Any:
         parts = {key: part.reshape(count, *self._spaces[key].shape) for key, part in parts_of(observations).items()}
@@ -190,7 +188,7 @@ class AggregatingBuffer(ReplayBuffer):
         tensors = {key: torch.from_numpy(array).to(self.device) for key, array in flat.items()}
         return tensors.get(WHOLE, tensors)
 
-    def _fitted(self, episode: Episode) -> tuple[Parts, np.ndarray]:
+    def fitted(self, episode: Episode) -> tuple[Parts, np.ndarray]:
         """The episode in the policy's layout, or an error that says how it differs."""
         advice = "Pass them through the environment's wrappers: sw.transcribe(episodes, env)"
         observations, actions = parts_of(episode.observations), episode.actions
@@ -208,7 +206,7 @@ class AggregatingBuffer(ReplayBuffer):
                 raise DemonstrationError(f"The agent takes bytes, and {episode.name} has floats. {advice}.")
             observations[key] = observations[key].astype(space.dtype, copy=False)
         numbers = isinstance(actions, np.ndarray) and actions.size == len(episode) and actions.dtype.kind in "iuf"
-        if not (numbers and np.isin(actions, np.arange(self.action_space.n) + self._first_action).all()):  # type: ignore[attr-defined]
+        if not (numbers and np.isin(actions, self._actions).all()):
             raise DemonstrationError(f"The actions of {episode.name} are not in {self.action_space}. {advice}.")
         return {key: observations[key] for key in self._spaces}, actions.astype(int)
 
