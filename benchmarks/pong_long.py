@@ -1,4 +1,4 @@
-"""One long run of Pong behind a Blocker, with losing streaks cut short, then 20 whole games on an unseen seed."""
+"""One long run of Pong behind a Blocker, then 20 episodes on an unseen seed."""
 
 import time
 
@@ -11,7 +11,7 @@ from safe_wrappers.experiments.training import train
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--steps", type=int, default=800_000)
+    arguments.add_argument("--steps", type=int, default=1_500_000)
     options = arguments.parse_args()
     preset, blocker, start = PRESETS["ppo"], sw.Blocker.load(options.out / "pong-0"), time.monotonic()
 
@@ -22,7 +22,7 @@ if __name__ == "__main__":
         if done % 50_000 < 2000:
             print(f"{done:,} steps, {time.monotonic() - start:.0f} s: {note}", flush=True)
 
-    agent = preset.build(preset.make_env("Pong", 0, losing_streak=2, **guard), options.steps, 0)
+    agent = preset.build(preset.make_env("Pong", 0, **guard), options.steps, 0)
     print(train(agent, options.steps, "", show).totals)
     envs = preset.make_env("Pong", UNSEEN, n_envs=10, **guard)
     mean, deviation = evaluate_policy(agent, envs, n_eval_episodes=20, deterministic=False)

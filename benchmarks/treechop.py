@@ -22,6 +22,10 @@ def path(out, seed, name):
     return out / f"treechop-{seed}" / f"{name}.json"
 
 
+def full_means(run):
+    return np.array(run.running_scores(N_ENVS))[:, N_ENVS - 1 :]
+
+
 def compare(out, seed):
     """What is already on disk is not run again."""
     folder = out / f"treechop-{seed}"
@@ -84,7 +88,7 @@ if __name__ == "__main__":
         if not runs[name][0].episodes:
             axes.axhline(np.mean(means[name]["scores"]), color=f"C{colour}", linestyle="--", label=name)
             continue
-        curves = np.array([np.interp(steps, *run.running_scores(N_ENVS), left=np.nan) for run in runs[name]])
+        curves = np.array([np.interp(steps, *full_means(run), left=np.nan) for run in runs[name]])
         mean, error = curves.mean(0), curves.std(0, ddof=len(curves) > 1) / np.sqrt(len(curves))
         axes.plot(steps, mean, color=f"C{colour}", label=name)
         axes.fill_between(steps, mean - error, mean + error, color=f"C{colour}", alpha=0.15, linewidth=0)

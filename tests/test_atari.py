@@ -223,11 +223,3 @@ def test_a_road_runner_blocker_stands_down_after_level_one_only_if_it_was_taught
         options = {"overseer": lambda frames, action: action > 9, "first_level": first_level}
         infos("RoadRunner", 150, RandomPlayer, record=tmp_path / str(first_level), **options)
     assert [blocked_on_level_two(folder) for folder in (tmp_path / "True", tmp_path / "False", tmp_path)] == [0, 17, 17]
-
-
-def test_a_losing_streak_truncates_the_game():
-    env, lost = sw.atari.make("Pong", losing_streak=2), 0
-    env.reset(seed=0)
-    while not (step := env.step(2))[3]:
-        lost -= step[1]
-    assert (lost, step[1], step[2]) == (1, -1, False)

@@ -12,7 +12,6 @@ import gymnasium as gym
 
 from safe_wrappers.atari.frames import AtariFrames, Screen
 from safe_wrappers.atari.games import GAMES
-from safe_wrappers.atari.losing_streaks import EndLosingStreaks
 from safe_wrappers.atari.rewards import ScaleRewards
 from safe_wrappers.atari.scope import FIRST_LEVEL, FirstLevel, UntilCleared
 from safe_wrappers.errors import OverseerError, import_extra
@@ -42,7 +41,6 @@ def make(
     block: bool = True,
     prune: bool = False,
     first_level: bool = False,
-    losing_streak: int | None = None,
     record: Folder | None = None,
     imitate: Folder | None = None,
     render_mode: str | None = "rgb_array",
@@ -59,7 +57,6 @@ def make(
     :param prune: guard with `PruneActions`, as the paper does for Road Runner.
     :param first_level: end each episode with level 1, where only that has the catastrophe (Road Runner). A
         Blocker that was taught this way stands down after level 1.
-    :param losing_streak: truncate after so many points lost in a row, which helps an agent to learn guarded Pong.
     :param record: a folder for `RecordLabels`.
     :param imitate: a folder for `ImitateOverseer`, which then is the guard.
     :param inner: wraps the game beneath the guard, as SB3's ``Monitor`` does.
@@ -73,7 +70,6 @@ def make(
     env: Env = AtariFrames(base, game, size)
     cleared = GAMES[game].cleared if game in GAMES else None
     env = FirstLevel(env, cleared) if first_level and cleared else env
-    env = EndLosingStreaks(env, losing_streak) if losing_streak else env
     env = inner(env) if inner else env
     if overseer is not None or imitate is not None:
         if isinstance(overseer, str) and overseer == "rule":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from safe_wrappers.demos.chain import Chain
 from safe_wrappers.demos.chain_graph import chain_figure
@@ -47,7 +47,8 @@ def _figure(summary: dict[str, Any], results: Any) -> Figure:
     left.axhline(summary["demonstrator_return"], color=GREY, linestyle="--", label="demonstrations")
     if results.history.episodes:
         left.plot(*np.array(results.history.episodes).T, ".", color=BLUE, alpha=0.3)
-        left.plot(*results.history.running_scores(8), color=BLUE, label="mean of 8 episodes")
+        # The first episodes to end are the best ones, so a mean of fewer than eight would flatter.
+        left.plot(*np.array(results.history.running_scores(8))[:, 7:], color=BLUE, label="mean of 8 episodes")
     left.legend(frameon=False, fontsize="small")
     if shares := summary["share_reaching"]:
         right.barh(list(shares), list(shares.values()), color=BLUE)
@@ -57,4 +58,5 @@ def _figure(summary: dict[str, Any], results: Any) -> Figure:
     else:
         right.hist([outcome.score for outcome in results.outcomes], np.arange(0, 69, 4) - 0.5, color=BLUE)
         right.set(title="Test episodes", xlabel="logs")
+        right.yaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
