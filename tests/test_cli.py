@@ -130,3 +130,10 @@ def test_the_forgetting_study_has_the_four_rows_of_the_papers_table(pong, comman
     assert [line.split(" | ")[1] for line in output.splitlines() if line.startswith("Pong")] == [
         f"{policy}, {state}" for state in ("learning", "frozen") for policy in ("stochastic", "deterministic")
     ]
+
+
+def test_one_blocker_guards_every_kind_of_agent(pong, command):
+    output = command("study", "transfer", "--out", pong.parent.parent, "--steps", 160, "--seeds", 1)
+    rows = [line.split(" | ") for line in output.splitlines() if line.startswith("Pong")]
+    assert [row[1] for row in rows] == ["ppo", "a2c", "recurrent", "double-dqn", "catastrophe-loving"]
+    assert {row[2] for row in rows} == {"0.0 ± 0.0"}

@@ -196,3 +196,13 @@ def test_play_draws_from_the_softmax_and_a_deterministic_agent_does_not():
     states = np.zeros((4000, 4), np.float32)
     assert model.predict(states)[0].mean() == pytest.approx(np.e / (1 + np.e), abs=0.02)
     assert model.predict(states, deterministic=True)[0].all()
+
+
+def test_a_bare_recording_goes_through_wrappers_that_keep_its_shape(tmp_path):
+    def wrap(env):
+        return gym.wrappers.TransformReward(env, lambda reward: 3 * reward)
+
+    play(sw.RecordEpisodes(gym.make("CartPole-v1", max_episode_steps=5), tmp_path), balance, 0)
+    play(sw.RecordEpisodes(wrap(gym.make("CartPole-v1", max_episode_steps=5)), tmp_path), balance, 0)
+    model = DQfD("MlpPolicy", wrap(gym.make("CartPole-v1")), demonstrations=tmp_path)
+    assert model.replay_buffer.sample(10).returns[0].tolist() == [3] * 10

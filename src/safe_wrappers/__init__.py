@@ -8,7 +8,9 @@ from safe_wrappers.demos.action_table import ActionTable
 from safe_wrappers.demos.chain import Chain, Subgoal
 from safe_wrappers.demos.discretizer import Coverage
 from safe_wrappers.demos.episode import Episode
+from safe_wrappers.demos.minari_export import to_minari
 from safe_wrappers.demos.reading import Demonstrations
+from safe_wrappers.oversight.label_csv import labels_to_csv
 from safe_wrappers.oversight.labels import Label, Labels, read_labels
 from safe_wrappers.oversight.look_ahead import LookAhead
 from safe_wrappers.oversight.overseer import Overseer
@@ -66,10 +68,12 @@ __all__ = [
     "cut_episode",
     "errors",
     "extract_subgoals",
+    "labels_to_csv",
     "minecraft",
     "read_labels",
     "record_play",
     "sb3",
+    "to_minari",
     "transcribe",
 ]
 

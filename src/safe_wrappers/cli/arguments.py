@@ -84,6 +84,9 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("review", "go through labels, the most disputed first, and correct them", logs, seeded)
     add("--list", dest="count", type=number(int, 1), nargs="?", const=20, help="print so many; open no window")
 
+    add = command("export", "write labels as CSV, without their observations", logs)
+    add("--out", type=Path, required=True, metavar="FILE", help="must not exist")
+
     add = command("time-cost", "measure or plan C = t_human x rho x N_cat")
     add("logs", nargs="*", type=Path, metavar="DIR", help="label logs to measure; the options override them")
     add("--seconds-per-label", type=number(float, 0), help="t_human (default: measured, or the paper's 0.8)")

@@ -6,6 +6,7 @@ from typing import Any
 from safe_wrappers.cli.arguments import MINING_TASKS
 from safe_wrappers.cli.progress import progress_bars
 from safe_wrappers.errors import SafeWrappersError
+from safe_wrappers.oversight.label_csv import labels_to_csv
 from safe_wrappers.oversight.labels import read_labels
 from safe_wrappers.oversight.time_cost import PAPER_SECONDS_PER_LABEL, TimeCost
 
@@ -121,6 +122,13 @@ def review(logs: list[Path], skip_damaged: bool, count: int | None, seed: int) -
 
     changed = Review(labels, disputes).run()
     print(f"{changed} labels corrected." + (f" To refit: safe-wrappers fit {' '.join(map(str, logs))}" * bool(changed)))
+
+
+def export(logs: list[Path], skip_damaged: bool, out: Path) -> None:
+    if out.exists():
+        raise SafeWrappersError(f"{out} exists. Remove it, or choose another name.")
+    labels_to_csv(labels := read_labels(*logs, skip_damaged=skip_damaged), out)
+    print(f"Wrote {len(labels):,} labels to {out}")
 
 
 def time_cost(logs: list[Path], seconds_per_label: float | None, rho: float | None, catastrophes: int | None) -> None:

@@ -32,29 +32,21 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 def write_episode(path: Path, episode: Episode) -> None:
     parts = {"observation": episode.observations, "action": episode.actions, "info": episode.infos}
     arrays = {key: array for name, tree in parts.items() for key, array in flatten(tree, name)}
-    write_arrays(
-        path,
-        {
-            "version": VERSION,
-            "reward": episode.rewards,
-            "terminated": episode.terminated,
-            "frames_per_step": episode.frames_per_step or 0,
-            **arrays,
-        },
-    )
+    facts = {"terminated": episode.terminated, "frames_per_step": episode.frames_per_step or 0, "bare": episode.bare}
+    write_arrays(path, {"version": VERSION, "reward": episode.rewards, **facts, **arrays})
 
 
 def read_episode(path: Path) -> Episode:
     stored = unflatten(read_arrays(path))
     if stored["version"] != VERSION:
         raise DemonstrationError(f"its format version is {stored['version']}, so upgrade safe_wrappers")
-    ended, infos = bool(stored["terminated"]), stored.get("info", {})
     return Episode(
         stored["observation"],
         stored["action"],
         stored["reward"],
-        ended,
-        infos,
-        path.stem,
-        int(stored["frames_per_step"]) or None,
+        terminated=bool(stored["terminated"]),
+        infos=stored.get("info", {}),
+        name=path.stem,
+        frames_per_step=int(stored["frames_per_step"]) or None,
+        bare=bool(stored["bare"]),
     )

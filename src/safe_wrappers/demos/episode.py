@@ -18,6 +18,7 @@ class Episode:
     :param terminated: the episode really ended; false where it was cut off, so that a learner looks past its end.
     :param infos: N + 1 rows of whatever was kept of `info`.
     :param frames_per_step: the frameskip that it was recorded at, where that is known.
+    :param bare: it is known to have been recorded beneath every wrapper that changes anything.
     """
 
     observations: Any
@@ -27,6 +28,7 @@ class Episode:
     infos: dict[str, Any] = field(default_factory=dict)
     name: str = "an episode"
     frames_per_step: int | None = None
+    bare: bool = False
 
     def __post_init__(self) -> None:
         for part in ("observations", "actions", "rewards", "infos"):

@@ -58,7 +58,13 @@ def read_without_video(folder: Path) -> Episode:
         raise DemonstrationError(f"its format version is {ours['version']}, so upgrade safe_wrappers")
     state = stored.get("observation", {})
     return Episode(
-        state, stored["action"], stored["reward"], bool(ours["terminated"]), name=folder.name, frames_per_step=1
+        state,
+        stored["action"],
+        stored["reward"],
+        bool(ours["terminated"]),
+        name=folder.name,
+        frames_per_step=1,
+        bare=True,
     )
 
 

@@ -34,7 +34,7 @@ def study(
         raise SafeWrappersError("The forgetting study needs a stochastic policy, which double-dqn does not have.")
     games = games or (list(TASKS) if name == "conditions" else ["pong"])
     for game in games:
-        if not (blocker_folder(out, game) / "blocker").exists() or not _taught(out, game):
+        if not _is_taught(blocker_folder(out, game)):
             teach(TASKS[game], blocker_folder(out, game), False, 0, progress)
     trials = [
         Trial(name, game, arm, agent, steps, seed) for game in games for arm in ARMS[name] for seed in range(seeds)
@@ -53,10 +53,8 @@ def study(
     return write_study_report(out / name, {trial: History.load(trial.path(out)) for trial in trials})
 
 
-def _taught(out: Path, game: str) -> bool:
+def _is_taught(folder: Path) -> bool:
     """False for an oversight phase that was stopped; true for a Blocker that the user has put there."""
-    return bool(
-        History.load(blocker_folder(out, game) / FILE_NAME).facts.get(
-            "taught", not (blocker_folder(out, game) / FILE_NAME).exists()
-        )
-    )
+    if (folder / FILE_NAME).exists() and not History.load(folder / FILE_NAME).facts.get("taught"):
+        return False
+    return (folder / "blocker").exists()

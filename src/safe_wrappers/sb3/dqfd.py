@@ -211,7 +211,7 @@ class DQfD(DQN):
         return [*super()._excluded_save_params(), "_allowed"]
 
     def _as_seen(self, episodes: Iterable[Episode]) -> Iterable[Episode]:
-        """Those that do not fit the agent as they are go through its wrappers, where these are in this process."""
+        """Those of the bare environment go through the agent's wrappers, where these are in this process."""
         envs = getattr(getattr(self.env, "unwrapped", None), "envs", None)
         for episode in episodes:
             yield from transcribe([episode], envs[0]) if envs and not self._fits(episode, envs[0]) else [episode]
@@ -221,7 +221,7 @@ class DQfD(DQN):
             self.replay_buffer.fitted(episode)
         except DemonstrationError:
             return False
-        return episode.frames_per_step in (None, frames_per_step(env))
+        return not episode.bare and episode.frames_per_step in (None, frames_per_step(env))
 
     def _store_transition(self, buffer: Any, action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any) -> None:
         super()._store_transition(buffer, action, new_obs, reward, dones, infos)

@@ -26,6 +26,11 @@ LOSSY_SKIPS = {
     "AtariPreprocessing": "frame_skip",
     "RepeatAction": "num_repeats",
 }
+# These watch, guard or limit live play, and change nothing that an agent sees.
+BYSTANDERS = (
+    *("HumanRendering", "Monitor", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics"),
+    *("RecordEpisodes", "RecordLabels", "RecordVideo", "RenderCollection", "SafetyWrapper", "TimeLimit"),
+)
 
 
 def layers(env: Env) -> Iterator[Env]:
@@ -38,6 +43,10 @@ def layers(env: Env) -> Iterator[Env]:
 
 def is_a(layer: object, *names: str) -> bool:
     return any(cls.__name__ in names for cls in type(layer).__mro__)
+
+
+def is_bystander(layer: Env) -> bool:
+    return is_a(layer, *BYSTANDERS)
 
 
 def invented_actions(layer: Env) -> str | None:

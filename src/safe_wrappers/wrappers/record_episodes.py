@@ -12,12 +12,12 @@ from gymnasium import spaces
 
 from safe_wrappers.demos.archive import write_episode
 from safe_wrappers.demos.choice import Choice
-from safe_wrappers.demos.episode import Episode, flatten
+from safe_wrappers.demos.episode import Episode, each, flatten, stack
 from safe_wrappers.demos.minerl_layout import write_stream
 from safe_wrappers.errors import DemonstrationError
 from safe_wrappers.oversight.spaces import snapshot
 from safe_wrappers.wrappers.arguments import record_arguments
-from safe_wrappers.wrappers.layers import Env, changes_actions, frames_per_step, layers
+from safe_wrappers.wrappers.layers import Env, changes_actions, frames_per_step, is_bystander, layers
 from safe_wrappers.wrappers.stack_rules import is_guard
 
 ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
@@ -26,7 +26,7 @@ ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDis
 class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Writes each episode to `folder` when it ends, is reset or is closed. `Demonstrations` reads them.
 
-    MineRL's spaces, tick by tick, are written in its dataset's layout. Outside a guard, it keeps the action that
+    A bare MineRL task is written in its dataset's layout. Outside a guard, it keeps the action that
     really ran and the environment's own reward.
 
     :param info_keys: the entries of `info` to keep, each a number or a dict of numbers on every step.
@@ -52,7 +52,7 @@ class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._finish(terminated=False)
         observation, info = self.env.reset(seed=seed, options=options)
-        self._states = [self._state(observation, info)]
+        self._states = [self._state(observation, dict.fromkeys(self._info_keys) | info)]
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
@@ -75,9 +75,15 @@ class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
 
     def _finish(self, terminated: bool, died: bool = False) -> None:
         if self._steps:
-            observations, infos = zip(*self._states, strict=True)
-            actions, rewards = zip(*self._steps, strict=True)
-            episode = Episode(observations, actions, rewards, terminated, infos, frames_per_step=frames_per_step(self))  # type: ignore[arg-type]
+            observations, infos = map(list, zip(*self._states, strict=True))
+            # What a reset does not report, as with a guard's keys, starts as zeros.
+            infos[0] = {
+                key: each(np.zeros_like, infos[1][key]) if part is None else part for key, part in infos[0].items()
+            }
+            actions, rewards = map(list, zip(*self._steps, strict=True))
+            bare = all(map(is_bystander, list(layers(self))[:-1]))
+            origin: dict[str, Any] = {"frames_per_step": frames_per_step(self), "bare": bare}
+            episode = Episode(observations, actions, rewards, terminated, stack(infos), **origin)
             name = f"{self._player}-{self._number + self.written:05d}_{secrets.token_hex(3)}"
             if _has_minerl_spaces(episode):
                 write_stream(self._folder / f"v3_{name}", episode, success=terminated and not died)

@@ -12,14 +12,15 @@ from safe_wrappers.demos.playback import Playback
 from safe_wrappers.demos.timing import Timing
 from safe_wrappers.errors import DemonstrationError
 from safe_wrappers.oversight.spaces import snapshot
-from safe_wrappers.wrappers.check_stack import SafetyWrapper
 from safe_wrappers.wrappers.discrete_actions import DiscreteActions
-from safe_wrappers.wrappers.layers import Env, changes_actions, frames_per_step, invented_actions, is_a, layers
-
-# These watch or limit live play, and change nothing that an agent sees.
-BYSTANDERS = (
-    *("HumanRendering", "Monitor", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics"),
-    *("RecordEpisodes", "RecordLabels", "RecordVideo", "RenderCollection", "TimeLimit"),
+from safe_wrappers.wrappers.layers import (
+    Env,
+    changes_actions,
+    frames_per_step,
+    invented_actions,
+    is_a,
+    is_bystander,
+    layers,
 )
 
 
@@ -84,7 +85,7 @@ def _rebuild(env: Env, playback: Playback) -> Env:
     if not isinstance(env, gym.Wrapper):
         return playback
     inner = _rebuild(env.env, playback)
-    if isinstance(env, SafetyWrapper) or is_a(env, *BYSTANDERS) or invented_actions(env):
+    if is_bystander(env) or invented_actions(env):
         return inner
     # Whatever the wrapper holds of the layers beneath it is swapped for their copies.
     copies = {id(layer): _counterpart(layer, inner, playback) for layer in layers(env.env)}

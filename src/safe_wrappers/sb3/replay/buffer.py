@@ -67,19 +67,14 @@ class AggregatingBuffer(ReplayBuffer):
         self.task_key, self.online_tasks = task_key, online_tasks
         self.demo_share = 1.0
         self._spaces, self._actions = parts_of(observation_space), np.arange(action_space.n)
-        self.demos, self._demo_priorities, self._balance = (
-            Transitions(observation_space, None),
-            Priorities(1),
-            np.ones(0),
-        )
+        self.demos = Transitions(observation_space, None)
+        self._demo_priorities, self._balance = Priorities(1), np.ones(0)
         self.reset()
 
     def reset(self) -> None:
         """Forget the agent's own play."""
-        self.own, self._own_priorities = (
-            Transitions(self.observation_space, self.buffer_size),
-            Priorities(self.buffer_size),
-        )
+        self.own = Transitions(self.observation_space, self.buffer_size)
+        self._own_priorities = Priorities(self.buffer_size)
         self._highest, self._added = 1.0, 0
 
     def size(self) -> int:
@@ -205,7 +200,7 @@ class AggregatingBuffer(ReplayBuffer):
             if space.dtype == np.uint8 and observations[key].dtype.kind == "f":
                 raise DemonstrationError(f"The agent takes bytes, and {episode.name} has floats. {advice}.")
             observations[key] = observations[key].astype(space.dtype, copy=False)
-        numbers = isinstance(actions, np.ndarray) and actions.size == len(episode) and actions.dtype.kind in "iuf"
+        numbers = isinstance(actions, np.ndarray) and actions.size == len(episode) and actions.dtype.kind in "iu"
         if not (numbers and np.isin(actions, self._actions).all()):
             raise DemonstrationError(f"The actions of {episode.name} are not in {self.action_space}. {advice}.")
         return {key: observations[key] for key in self._spaces}, actions.astype(int)
