@@ -29,7 +29,7 @@ def train(folder, arm):
         return
     chain = sw.Chain.load(folder / "chain.yaml")
     make_env = tested_in = mining.env_maker(RECIPE.task, chain)
-    options = {"demonstrations": sw.Demonstrations(folder / "demonstrations", cache=False), "seed": 0}
+    options = {"demonstrations": sw.Demonstrations(folder / "demonstrations", cache=folder / "cache"), "seed": 0}
     updates, steps = RECIPE.updates + LOGS.updates, RECIPE.steps + LOGS.steps
     if arm == "pre-training only":
         agent = build_miner(HDQfD, make_env, **options).pretrain(updates + steps // STEPS_PER_UPDATE)

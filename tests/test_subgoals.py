@@ -197,3 +197,17 @@ def test_a_frameskip_outside_loses_no_boundary():
     (env := sw.SkipFrames(sw.SegmentSubgoals(Workshop(), CHAIN), 8)).reset(seed=0)
     _, reward, _, _, info = env.step(1)
     assert (reward, info["subgoal_reached"], info["subgoal_boundary"], info["subgoal_item"]) == (2, True, True, "axe")
+
+
+def test_what_comes_with_a_long_search_earns_a_bonus_and_cannot_be_farmed():
+    counts = {
+        "pick": [0, 1, 1, 1, 1, 1],
+        "rubble": [0, 0, 1, 2, 3, 3],
+        "shell": [0, 0, 0, 1, 1, 1],
+        "ore": [0] * 5 + [1],
+    }
+    chain = sw.extract_subgoals([sw.Episode({"inventory": counts}, [0] * 5, [1, 0, 0, 0, 1])])
+    assert list(chain) == [sw.Subgoal("pick"), sw.Subgoal("ore", bonus={"rubble": 0.1})]
+    tracker = Tracker(sw.Chain.of([{"ore": {"bonus": {"rubble": 0.1}}}]), {"rubble": 5})
+    steps = ({"rubble": 7}, {"rubble": 0}, {"rubble": 7}, {"rubble": 8, "ore": 1}, {"rubble": 9, "ore": 1})
+    assert [tracker.update(held).reward for held in steps] == pytest.approx([0.2, 0, 0, 1.1, 0])

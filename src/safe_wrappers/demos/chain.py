@@ -15,7 +15,7 @@ from safe_wrappers.files import write_atomically
 
 VERSION = 1
 MOST_SUBGOALS = 256
-KEYS = ("item", "count", "prepare", "make", "needs", "uses", "reward")
+KEYS = ("item", "count", "prepare", "make", "needs", "uses", "reward", "bonus")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Subgoal:
     :param needs: items to hold throughout.
     :param uses: what one round of `make` uses up.
     :param reward: where nothing lists the item, the reward that stands for one of it.
+    :param bonus: what to pay for each unit of the by-products that show a long search to be getting on.
     """
 
     item: str
@@ -36,6 +37,7 @@ class Subgoal:
     needs: tuple[str, ...] = ()
     uses: Mapping[str, int] = field(default_factory=dict)
     reward: float | None = None
+    bonus: Mapping[str, float] = field(default_factory=dict)
 
     def __str__(self) -> str:
         commands = ", ".join((*self.prepare, *self.make))
@@ -128,15 +130,17 @@ def _subgoal(row: Any, source: Source) -> Subgoal:
         source.fail(row, "a subgoal needs the name of an `item`")
     if re.search(r"[:,×]|\s\d+$", item):
         source.fail(row, f"{item!r} is no item's name. Write an item and its count as `log: 3`")
-    if not isinstance(uses := given.get("uses", {}), Mapping):
-        source.fail(uses, "`uses` maps items to amounts, as in {planks: 2}")
+    for key in ("uses", "bonus"):
+        if not isinstance(given.setdefault(key, {}), Mapping):
+            source.fail(given[key], f"`{key}` maps items to amounts, as in {{planks: 2}}")
     if (reward := given.get("reward")) is not None and source.number(reward, "reward") <= 0:
         source.fail(reward, f"reward must be above 0, got {reward}")
     return Subgoal(
         str(item),
         source.count(given.get("count", 1), "count"),
         **{key: _names(given.get(key, ()), key, source) for key in ("prepare", "make", "needs")},
-        uses={str(name): source.count(amount, f"the amount of {name}") for name, amount in uses.items()},
+        uses={str(name): source.count(amount, f"the amount of {name}") for name, amount in given["uses"].items()},
+        bonus={str(name): source.number(paid, f"the bonus for {name}") for name, paid in given["bonus"].items()},
         reward=None if reward is None else source.number(reward, "reward"),
     )
 

@@ -18,6 +18,7 @@ NEARLY_ALL, MOST, OFTEN = 0.75, 0.5, 0.3
 SIGNIFICANCE = 0.05
 # In the real game an item shows a few ticks after its command.
 COMMAND_LAG = 2
+FEWEST_BY_PRODUCTS, BONUS = 3, 0.1
 Approach = list[Event]
 
 
@@ -113,8 +114,20 @@ def _subgoals(items: list[str], traces: list[Trace]) -> dict[str, Subgoal]:
     making = {command for subgoal in subgoals.values() for command in subgoal.make}
     for item in (item for item in items if item not in makers):
         prepare = tuple(c for c in _common(approaches[item], MOST) if serves(c) and c not in making)
-        subgoals[item] = Subgoal(item, prepare=prepare, needs=tuple(filter(None, map(_target, prepare))))
+        subgoals[item] = Subgoal(
+            item,
+            prepare=prepare,
+            needs=tuple(filter(None, map(_target, prepare))),
+            bonus=_by_products(approaches[item]),
+        )
     return subgoals
+
+
+def _by_products(approaches: list[Approach]) -> dict[str, float]:
+    """What players keep getting while they search, as they get cobblestone on the way to ore."""
+    gains = [Counter(item for event in one if not event.commands for item in event.gained) for one in approaches]
+    often = Counter(item for gained in gains for item, times in gained.items() if times >= FEWEST_BY_PRODUCTS)
+    return {item: BONUS for item, times in often.items() if times >= NEARLY_ALL * len(approaches)}
 
 
 def _ingredients(make: tuple[str, ...], approaches: list[Approach]) -> dict[str, int]:

@@ -16,12 +16,12 @@ class Aim(NamedTuple):
 class Progress(NamedTuple):
     """What one step did.
 
-    :param reward: units of the subgoal's item gained, up to its count.
+    :param reward: units of the subgoal's item gained, up to its count, plus any bonus.
     :param reached: the subgoal was met.
     :param stepped_back: an earlier subgoal became the present one, to replace something that is missing.
     """
 
-    reward: int
+    reward: float
     reached: bool
     stepped_back: bool
 
@@ -41,7 +41,7 @@ class Tracker:
         # The steps since the subgoal began or last paid.
         self.clock = 0
         self._settle(began=True)
-        self._peak = self._held(self.index)
+        self._peaks = dict(counts)
 
     @property
     def index(self) -> int:
@@ -55,15 +55,23 @@ class Tracker:
     def update(self, counts: Mapping[str, int]) -> Progress:
         before, self._counts, aims = self._counts, counts, list(self._aims)
         aim, held = aims[-1], self._held(self.index)
-        reward = 0 if self.finished else max(min(held, aim.amount) - self._peak, 0)
+        subgoal = self._chain[aim.subgoal]
+        reward = 0 if self.finished else max(min(held, aim.amount) - self._peaks.get(subgoal.item, 0), 0)
+        bonus = sum(
+            paid * max(counts.get(item, 0) - self._peaks.get(item, 0), 0) for item, paid in subgoal.bonus.items()
+        )
+        bonus *= not self.finished
         reached = not self.finished and held >= aim.amount
         self._waited = self._waited + 1 if not reward and self._missing(ingredients=True) else 0
         self._skip_ahead(before)
         self._settle(began=False)
         moved = self._aims != aims
-        self._peak = self._held(self.index) if moved else max(self._peak, held)
+        if moved:
+            self._peaks = dict(counts)
+        for item in (subgoal.item, *subgoal.bonus):
+            self._peaks[item] = max(self._peaks.get(item, 0), counts.get(item, 0))
         self.clock = 0 if moved or reward else self.clock + 1
-        return Progress(reward, reached, len(self._aims) > 1 and self._aims[-1] not in aims)
+        return Progress(reward + bonus, reached, len(self._aims) > 1 and self._aims[-1] not in aims)
 
     def _held(self, index: int) -> int:
         return self._counts.get(self._chain[index].item, 0)

@@ -22,6 +22,8 @@ CLOCK_PERIOD = 60
 class SegmentSubgoals(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Follows a chain, and pays 1 for each unit of the present subgoal's item in place of the environment's reward.
 
+    A subgoal may add a `bonus` for by-products.
+
     ``info`` gets ``subgoal`` (the index that holds for the next step), ``subgoal_item``, ``subgoal_reached``,
     ``subgoal_boundary`` (reached or changed), ``stepped_back``, ``subgoals_completed`` and ``env_reward``. Outside a
     guard, a blocked step keeps its penalty.
@@ -88,7 +90,9 @@ class SegmentSubgoals(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruct
         return self._seen(observation), paid, terminated or self._tracker.completed > self._last, truncated, info
 
     def _check_names(self, counts: dict[str, int]) -> None:
-        named = {item for subgoal in self.chain for item in (subgoal.item, *subgoal.needs, *subgoal.uses)}
+        named = {
+            item for subgoal in self.chain for item in (subgoal.item, *subgoal.needs, *subgoal.uses, *subgoal.bonus)
+        }
         # A function may leave out what is not held.
         if not callable(self._where) and (unknown := sorted(named - counts.keys())):
             raise ChainError(
