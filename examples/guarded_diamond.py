@@ -10,9 +10,9 @@ import safe_wrappers as sw
 from safe_wrappers.sb3 import HDQfD, SmallCombinedExtractor
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=100_000)
-parser.add_argument("--updates", type=int, default=5000)
-parser.add_argument("--demonstrations", type=int, default=40)
+parser.add_argument("--steps", type=int, default=48_000)
+parser.add_argument("--updates", type=int, default=2500)
+parser.add_argument("--demonstrations", type=int, default=16)
 parser.add_argument("--data", type=Path, default=Path("runs/diamond-example"))
 options = parser.parse_args()
 

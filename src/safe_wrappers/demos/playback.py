@@ -5,12 +5,11 @@ from typing import Any
 import gymnasium as gym
 
 from safe_wrappers.demos.episode import Episode, row
+from safe_wrappers.oversight.rendering import DeferredDrawing
 
 
-class Playback(gym.Env[Any, Any]):
+class Playback(gym.Env[Any, Any], DeferredDrawing):
     """Shows `episode` from the step `start` on, whatever the actions."""
-
-    drawing = True
 
     def __init__(self, episode: Any = None, like: gym.Env[Any, Any] | None = None) -> None:
         self.episode: Episode = episode

@@ -57,10 +57,7 @@ class Tracker:
         aim, held = aims[-1], self._held(self.index)
         subgoal = self._chain[aim.subgoal]
         reward = 0 if self.finished else max(min(held, aim.amount) - self._peaks.get(subgoal.item, 0), 0)
-        bonus = sum(
-            paid * max(counts.get(item, 0) - self._peaks.get(item, 0), 0) for item, paid in subgoal.bonus.items()
-        )
-        bonus *= not self.finished
+        bonus = 0.0 if self.finished else sum(paid * self._above_peak(item) for item, paid in subgoal.bonus.items())
         reached = not self.finished and held >= aim.amount
         self._waited = self._waited + 1 if not reward and self._missing(ingredients=True) else 0
         self._skip_ahead(before)
@@ -72,6 +69,9 @@ class Tracker:
             self._peaks[item] = max(self._peaks.get(item, 0), counts.get(item, 0))
         self.clock = 0 if moved or reward else self.clock + 1
         return Progress(reward + bonus, reached, len(self._aims) > 1 and self._aims[-1] not in aims)
+
+    def _above_peak(self, item: str) -> int:
+        return max(self._counts.get(item, 0) - self._peaks.get(item, 0), 0)
 
     def _held(self, index: int) -> int:
         return self._counts.get(self._chain[index].item, 0)

@@ -8,6 +8,18 @@ import numpy as np
 from safe_wrappers.errors import OverseerError
 
 
+class DeferredDrawing:
+    """An environment whose `step` returns no observation while `drawing` is off.
+
+    `SkipFrames` turns it off for the frames that nobody sees, and calls `observe` after the last.
+    """
+
+    drawing = True
+
+    def observe(self) -> Any:
+        raise NotImplementedError
+
+
 def render_as(env: gym.Env[Any, Any], mode: str) -> Any:
     """Render in `mode`, whichever mode the environment was made with; ``None`` if it has no such mode."""
     base = env.unwrapped

@@ -9,8 +9,8 @@ import numpy as np
 from safe_wrappers.oversight.spaces import snapshot
 from safe_wrappers.wrappers.arguments import load_named, record_arguments
 from safe_wrappers.wrappers.check_stack import SafetyWrapper, Totals, call_each
-from safe_wrappers.wrappers.layers import Env, changes_actions, layers
-from safe_wrappers.wrappers.stack_rules import check_layer, is_guard
+from safe_wrappers.wrappers.layers import Env
+from safe_wrappers.wrappers.stack_rules import check_layer, reports_executed
 
 Detector = Callable[[Any, Any, Any, dict[str, Any]], Any]
 
@@ -33,7 +33,7 @@ class LabelCatastrophes(SafetyWrapper):
         self.detector = load_named(detector)
         if not callable(self.detector):
             raise TypeError(f"detector must be a callable or 'module:function', got {detector!r}.")
-        self._above_guard = is_guard(next((x for x in layers(env) if is_guard(x) or changes_actions(x)), None))
+        self._above_guard = reports_executed(env)
         self._observation: Any = None
         self._steps = 0
         self._cost = self._episode_cost = 0.0

@@ -17,8 +17,8 @@ from safe_wrappers.demos.minerl_layout import write_stream
 from safe_wrappers.errors import DemonstrationError
 from safe_wrappers.oversight.spaces import snapshot
 from safe_wrappers.wrappers.arguments import record_arguments
-from safe_wrappers.wrappers.layers import Env, changes_actions, frames_per_step, is_bystander, layers
-from safe_wrappers.wrappers.stack_rules import is_guard
+from safe_wrappers.wrappers.layers import Env, frames_per_step, is_bystander, layers
+from safe_wrappers.wrappers.stack_rules import reports_executed
 
 ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)
 
@@ -43,7 +43,7 @@ class RecordEpisodes(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructo
                 raise DemonstrationError(f"Cannot record {name}, which is a {type(space).__name__}. Flatten it first.")
         self._folder, self._info_keys, self._player = Path(folder), tuple(info_keys), player
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._above_guard = is_guard(next((x for x in layers(env) if is_guard(x) or changes_actions(x)), None))
+        self._above_guard = reports_executed(env)
         self._states: list[tuple[Any, Any]] = []
         self._steps: list[tuple[Any, float]] = []
         self._number = len(list(self._folder.iterdir()))
@@ -105,12 +105,8 @@ def _spelled_out(value: Any, space: Any) -> Any:
 
 
 def _has_minerl_spaces(episode: Episode) -> bool:
-    if (
-        episode.frames_per_step != 1
-        or episode.infos
-        or not isinstance(episode.observations, Mapping)
-        or not isinstance(episode.actions, Mapping)
-    ):
+    if episode.infos or not (episode.bare and isinstance(episode.observations, Mapping)):
         return False
     pov = episode.observations.get("pov")
-    return "camera" in episode.actions and pov is not None and pov.shape[3:] == (3,) and pov.dtype == np.uint8
+    turns = isinstance(episode.actions, Mapping) and "camera" in episode.actions
+    return turns and pov is not None and pov.shape[3:] == (3,) and pov.dtype == np.uint8

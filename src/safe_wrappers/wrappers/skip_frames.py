@@ -6,13 +6,14 @@ from typing import Any
 import gymnasium as gym
 
 from safe_wrappers.demos.timing import ONCE, SPREAD, Timing
+from safe_wrappers.oversight.rendering import DeferredDrawing
 from safe_wrappers.wrappers.arguments import positive_int, record_arguments
 from safe_wrappers.wrappers.discrete_actions import DiscreteActions
 from safe_wrappers.wrappers.guard import Step
 from safe_wrappers.wrappers.layers import Env, changes_actions, layers, skip_of
 from safe_wrappers.wrappers.stack_rules import check_layer
 
-# These never look at an observation, so an environment beneath them that can skip its `drawing` may.
+# These never look at an observation, so the skipped frames beneath them need not be drawn.
 BLIND = ("DiscreteActions", "Monitor", "OrderEnforcing", "RecordEpisodeStatistics", "TimeLimit")
 EVENTS = ("subgoal_reached", "subgoal_boundary", "stepped_back")
 
@@ -22,8 +23,8 @@ class SkipFrames(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
 
     Rewards, ``cost`` and ``env_reward`` are summed, and no subgoal boundary is lost.
 
-    Outside a guard, ``blocked`` is true if any frame was blocked,
-    ``executed_action`` is then the first replacement, and gains in the other frames do not offset the penalty.
+    Outside a guard, ``blocked`` is true if any frame was blocked, ``executed_action`` is then the first replacement,
+    and gains in the other frames do not offset the penalty.
 
     :param spread: the keys of a Dict action that are divided among the frames, as a camera's turn is.
     :param once: those that run in the first frame alone, as crafting does.
@@ -38,9 +39,9 @@ class SkipFrames(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         self._table = _table_beneath(env)
         if self._table:
             self._table.skipping = (self.timing, self.frames_per_step)
-        beneath = list(layers(env))
-        unwatched = all(type(layer).__name__ in BLIND for layer in beneath[:-1])
-        self._undrawn: Any = beneath[-1] if unwatched and hasattr(beneath[-1], "drawing") else None
+        *between, base = layers(env)
+        unwatched = all(type(layer).__name__ in BLIND for layer in between)
+        self._undrawn = base if unwatched and isinstance(base, DeferredDrawing) else None
 
     def step(self, action: Any) -> Step:
         if not self._undrawn:

@@ -46,6 +46,11 @@ def is_guard(layer: object) -> bool:
     return getattr(layer, "guards_actions", False)
 
 
+def reports_executed(env: Env) -> bool:
+    """Whether ``info["executed_action"]`` comes from a guard, and in `env`'s own numbering."""
+    return is_guard(next((layer for layer in layers(env) if is_guard(layer) or changes_actions(layer)), None))
+
+
 def counts_costs(layer: object) -> bool:
     return getattr(layer, "counts_costs", False)
 

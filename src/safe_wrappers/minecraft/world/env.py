@@ -15,13 +15,14 @@ from safe_wrappers.minecraft.world.commands import run_command
 from safe_wrappers.minecraft.world.physics import BY_FALLING, BY_LAVA, tick
 from safe_wrappers.minecraft.world.renderer import render
 from safe_wrappers.minecraft.world.state import World
+from safe_wrappers.oversight.rendering import DeferredDrawing
 
 DEATHS = {BY_FALLING: "fall", BY_LAVA: "lava"}
 PICTURE_SIZE = 256
 BUTTON_STATES = {state: np.array(state, np.int64) for state in product((0.0, 1.0), repeat=len(BUTTONS))}
 
 
-class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]]):
+class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]], DeferredDrawing):
     """One of MineRL's tasks, in a small voxel world. A step is a tick of 50 ms.
 
     Keys left out of an action are not pressed. ``info`` has ``health``, ``in_lava``, and ``death``, which is
@@ -30,8 +31,6 @@ class EmbeddedWorld(gym.Env[dict[str, Any], dict[str, Any]]):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": TICKS_PER_SECOND}  # noqa: RUF012
     action_space: gym.spaces.Dict
-    # `SkipFrames` turns this off for the ticks that nobody sees, and calls `observe` after the last.
-    drawing = True
 
     def __init__(self, task: str = "Treechop", render_mode: str | None = None) -> None:
         self.task_name, self.task, self.render_mode = task, TASKS[task], render_mode
