@@ -26,14 +26,14 @@ from minerl_game import import_minerl, stream_on_video
 
 
 def timed(work, repeats):
-    """The median seconds of each piece of work, over five interleaved rounds after one to warm up."""
+    """The median CPU seconds of each piece of work, over five interleaved rounds after one to warm up."""
     seconds = {name: [] for name in work}
     for _ in range(6):
         for name, function in work.items():
-            start = time.perf_counter()
+            start = time.process_time()
             for _ in range(repeats):
                 function()
-            seconds[name].append((time.perf_counter() - start) / repeats)
+            seconds[name].append((time.process_time() - start) / repeats)
     return {name: median(times[1:]) for name, times in seconds.items()}
 
 
@@ -44,9 +44,9 @@ def world():
             env.reset(seed=seed)
             demonstrator = Demonstrator(env.unwrapped, np.random.default_rng(seed))
             for _ in range(2000):
-                action, start = demonstrator(), time.perf_counter()
+                action, start = demonstrator(), time.process_time()
                 env.step(action)
-                seconds.append(time.perf_counter() - start)
+                seconds.append(time.process_time() - start)
         yield f"{task}: rendered ticks a second", f"{1 / np.mean(seconds[1:]):,.0f}", "", ""
 
 
