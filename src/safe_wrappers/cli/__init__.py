@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from safe_wrappers.cli.arguments import build_parser
 from safe_wrappers.errors import OversightStopped, SafeWrappersError
 
-STOPPED = "Stopped. Every label and demonstration is kept; run the same command to go on."
+STOPPED = "Stopped. Every label is kept, as are demonstrations; run the same command to go on."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
