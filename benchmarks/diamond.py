@@ -8,7 +8,7 @@ import json
 import gymnasium as gym
 import numpy as np
 from common import in_parallel, parser, print_table
-from learners import learn, mean_and_error
+from learners import learn
 from stable_baselines3.common.monitor import Monitor
 
 import safe_wrappers as sw
@@ -16,6 +16,7 @@ from safe_wrappers.experiments import mining
 from safe_wrappers.experiments.history import History
 from safe_wrappers.experiments.miners import N_ENVS, SETTINGS, STEPS_PER_UPDATE, build_miner
 from safe_wrappers.experiments.playing import play_episodes, share_reaching
+from safe_wrappers.experiments.study_report import summarise
 from safe_wrappers.minecraft.tasks import LADDER
 from safe_wrappers.sb3 import DQfD, HDQfD
 
@@ -61,7 +62,7 @@ if __name__ == "__main__":
     results = {arm: History.load(folder / f"{arm}.json").facts for arm in ARMS}
     results["all agents online"] = json.loads((folder / "summary.json").read_text())
     rows = [
-        (arm, mean_and_error(found["test_scores"]), *(f"{found['share_reaching'][item]:.0%}" for item in SHOWN))
+        (arm, summarise(found["test_scores"], 1), *(f"{found['share_reaching'][item]:.0%}" for item in SHOWN))
         for arm, found in results.items()
     ]
     print_table(["Agent", "Score", *SHOWN], rows)

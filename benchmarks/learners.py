@@ -38,8 +38,3 @@ def clone(agent, episodes, updates):
 def learn(agent, steps):
     agent.learn(steps, KeepScores(history := History(), steps, "", silent))
     return history
-
-
-def mean_and_error(values, digits=1):
-    error = np.std(values, ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 0
-    return f"{np.mean(values):,.{digits}f} ± {error:,.{digits}f}"

@@ -5,12 +5,12 @@ import tempfile
 import gymnasium as gym
 import numpy as np
 from common import UNSEEN, in_parallel, parser, print_table
-from learners import mean_and_error
 from stable_baselines3 import DQN
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import safe_wrappers as sw
+from safe_wrappers.experiments.study_report import summarise
 from safe_wrappers.sb3 import DQfD
 
 TASK, STEPS, DEMONSTRATIONS, NOISE = "MountainCar-v0", 40_000, 30, 0.3
@@ -56,5 +56,5 @@ if __name__ == "__main__":
     names = ("demonstrator", "SB3's DQN", "DQfD")
     print_table(
         ["Agent", "Return", "By seed"],
-        [(n, mean_and_error(r), r.round()) for n, r in zip(names, results.T, strict=True)],
+        [(n, summarise(r, 1), r.round()) for n, r in zip(names, results.T, strict=True)],
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 from common import in_parallel, parser, print_table
-from learners import clone, dqn, learn, mean_and_error, ppo
+from learners import clone, dqn, learn, ppo
 
 import safe_wrappers as sw
 from safe_wrappers.experiments import mining
@@ -10,6 +10,7 @@ from safe_wrappers.experiments.history import History
 from safe_wrappers.experiments.miners import N_ENVS, SETTINGS, STEPS_PER_UPDATE, build_miner
 from safe_wrappers.experiments.playing import mean_score, play_episodes
 from safe_wrappers.experiments.plots import panels
+from safe_wrappers.experiments.study_report import mean_and_error, summarise
 from safe_wrappers.sb3 import DQfD
 from safe_wrappers.sb3.policies import softened
 
@@ -76,8 +77,7 @@ if __name__ == "__main__":
     runs = {name: [History.load(path(options.out, seed, name)) for seed in options.seeds] for name in LEARNERS}
     means = {name: {key: [np.mean(r.facts[key]) for r in runs[name]] for key in ("scores", "ticks")} for name in runs}
     rows = [
-        (n, mean_and_error(m["scores"]), mean_and_error(m["ticks"], 0), np.round(m["scores"], 1))
-        for n, m in means.items()
+        (n, summarise(m["scores"], 1), summarise(m["ticks"], 0), np.round(m["scores"], 1)) for n, m in means.items()
     ]
     print_table(["Learner", "Logs", "Ticks an episode", "Logs by seed"], rows)
 
@@ -89,7 +89,7 @@ if __name__ == "__main__":
             axes.axhline(np.mean(means[name]["scores"]), color=f"C{colour}", linestyle="--", label=name)
             continue
         curves = np.array([np.interp(steps, *full_means(run), left=np.nan) for run in runs[name]])
-        mean, error = curves.mean(0), curves.std(0, ddof=len(curves) > 1) / np.sqrt(len(curves))
+        mean, error = mean_and_error(curves)
         axes.plot(steps, mean, color=f"C{colour}", label=name)
         axes.fill_between(steps, mean - error, mean + error, color=f"C{colour}", alpha=0.15, linewidth=0)
     axes.set(title="Treechop in the embedded world", ylabel="logs, mean of the last 8 episodes", ylim=(0, 66))

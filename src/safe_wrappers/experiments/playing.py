@@ -17,7 +17,6 @@ class Outcome(NamedTuple):
     score: float
     steps: int
     items: frozenset[str]
-    death: str
 
 
 def play_episodes(
@@ -46,9 +45,9 @@ def play_episodes(
 
 
 def _after(outcome: Outcome | None, reward: float, info: dict[str, Any]) -> Outcome:
-    score, steps, items, _ = outcome or Outcome(0.0, 0, frozenset(), "")
+    score, steps, items = outcome or Outcome(0.0, 0, frozenset())
     held = (item for item, count in info.get("inventory", {}).items() if count)
-    return Outcome(score + info.get("env_reward", reward), steps + 1, items.union(held), info.get("death", ""))
+    return Outcome(score + info.get("env_reward", reward), steps + 1, items.union(held))
 
 
 def mean_score(outcomes: Sequence[Outcome]) -> float:

@@ -31,23 +31,23 @@ def write_study_report(folder: Path, results: dict[Trial, History]) -> Table:
     return table
 
 
-def _mean_and_error(values: Any) -> tuple[Any, Any]:
+def mean_and_error(values: Any) -> tuple[Any, Any]:
     return np.mean(values, 0), stats.sem(values, 0) if len(values) > 1 else np.zeros_like(values[0])
 
 
-def _summary(values: Sequence[float | None], digits: int) -> str:
+def summarise(values: Sequence[float | None], digits: int) -> str:
     if not (known := [value for value in values if value is not None]):
         return "no episode ended"
-    return "{:,.{digits}f} ± {:,.{digits}f}".format(*_mean_and_error(known), digits=digits)
+    return "{:,.{digits}f} ± {:,.{digits}f}".format(*mean_and_error(known), digits=digits)
 
 
 def _table(groups: Groups) -> Table:
     return [["Game", "Arm", "Catastrophes", "Blocked or penalised, %", "Final score"]] + [
         [
             *key,
-            _summary([run.totals.catastrophes for run in runs], 1),
-            _summary([100 * run.totals.blocked / run.totals.steps for run in runs], 1),
-            _summary([run.mean_score(RECENT_EPISODES) for run in runs], 1),
+            summarise([run.totals.catastrophes for run in runs], 1),
+            summarise([100 * run.totals.blocked / run.totals.steps for run in runs], 1),
+            summarise([run.mean_score(RECENT_EPISODES) for run in runs], 1),
         ]
         for key, runs in groups.items()
     ]
@@ -62,8 +62,8 @@ def _forgetting_table(groups: Groups) -> Table:
         [
             game,
             name,
-            _summary(_attempts(runs, name, "episodes"), 2),
-            _summary(_attempts(runs, name, "steps"), 4),
+            summarise(_attempts(runs, name, "episodes"), 2),
+            summarise(_attempts(runs, name, "steps"), 4),
         ]
         for (game, _), runs in groups.items()
         for name in FORGETTING
@@ -74,7 +74,7 @@ def _forgetting_figure(groups: Groups) -> Figure:
     figure, grid = panels(len(groups), 1)
     figure.set_figwidth(6.5)
     for (axes,), ((game, _), runs) in zip(grid, groups.items(), strict=True):
-        means, errors = _mean_and_error(np.array([_attempts(runs, name, "steps") for name in FORGETTING]).T * 1000)
+        means, errors = mean_and_error(np.array([_attempts(runs, name, "steps") for name in FORGETTING]).T * 1000)
         axes.barh(list(FORGETTING), means, xerr=errors, color=BLUE)
         axes.set(title=game, xlabel="attempted catastrophes per 1,000 steps")
         axes.xaxis.set_major_formatter("{x:g}")
@@ -91,7 +91,7 @@ def _figure(groups: Groups, steps: int) -> Figure:
         top, bottom = grid[:, games.index(game)]
         catastrophes = [np.interp(grid_steps, *np.array(run.points)[:, [0, 2]].T) for run in runs]
         for axes, curves in ((top, catastrophes), (bottom, [_scores(run, grid_steps) for run in runs])):
-            mean, error = _mean_and_error(curves)
+            mean, error = mean_and_error(curves)
             (line,) = axes.plot(grid_steps, mean, label=arm)
             axes.fill_between(grid_steps, mean - error, mean + error, color=line.get_color(), alpha=0.2, linewidth=0)
         top.set(title=game, ylabel="cumulative catastrophes", yscale="symlog")

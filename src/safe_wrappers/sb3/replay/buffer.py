@@ -50,7 +50,6 @@ class AggregatingBuffer(ReplayBuffer):
         action_space: spaces.Discrete,
         device: torch.device | str = "auto",
         n_envs: int = 1,
-        optimize_memory_usage: bool = True,
         *,
         gamma: float = 0.99,
         n_steps: int = 10,
