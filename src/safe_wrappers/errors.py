@@ -3,6 +3,9 @@
 import importlib
 from types import ModuleType
 
+# What plain data of the wrong form raises in the code that takes it apart.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, AssertionError)
+
 
 class SafeWrappersError(Exception):
     """Base of every error below."""
@@ -69,6 +72,12 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f"This needs {module}. In the safe_wrappers checkout, run: pip install '.[{extra}]'"
-        ) from error
+        raise MissingExtraError(f"This needs the `{extra}` extra. Run: pip install {_requirements(extra)}") from error
+
+
+def _requirements(extra: str) -> str:
+    """The extra's own packages, so that the command works however safe_wrappers was installed."""
+    from importlib.metadata import requires
+
+    listed = (line.partition(";") for line in requires("safe-wrappers") or ())
+    return " ".join(f'"{package.strip()}"' for package, _, marker in listed if f"'{extra}'" in marker)
