@@ -11,15 +11,18 @@ from gymnasium import spaces
 from safe_wrappers.blocker.evaluation import Evaluation
 from safe_wrappers.blocker.explanation import Explanation, explain
 from safe_wrappers.blocker.fitting import MARGIN, choose_threshold, fit_model
-from safe_wrappers.blocker.model import Assessment, Model
-from safe_wrappers.blocker.splits import FOLDS, assign_folds, require_enough
+from safe_wrappers.blocker.model import Assessment, Case, Model
+from safe_wrappers.blocker.splits import FOLDS, assign_folds, first_sample, require_enough
 from safe_wrappers.blocker.storage import read_state, write_state
 from safe_wrappers.errors import BlockerError
 from safe_wrappers.oversight.actions import action_checker, list_actions
 from safe_wrappers.oversight.labels import Folder, Labels, read_labels
 from safe_wrappers.oversight.overseer import Overseer, Scene
 from safe_wrappers.oversight.signature import Signature
+from safe_wrappers.oversight.spaces import to_plain
 from safe_wrappers.oversight.verdict import Verdict
+
+MOST_MISTAKES = 5000
 
 
 class Blocker(Overseer):
@@ -92,15 +95,40 @@ class Blocker(Overseer):
 
     @classmethod
     def _fit(cls, labels: Labels, network: str, margin: float, threshold: float | None, seed: int) -> Self:
-        model, opinions = fit_model(labels, network, seed)
-        if threshold is None:
-            threshold = choose_threshold(opinions.risks, labels.blocked, margin)
-        return cls(model, threshold, {label.id: label.blocked for label in labels})
+        """Of a long log it fits a sample, then that and the labels that it got wrong, and heeds what it misses."""
+        answers, chosen = {label.id: label.blocked for label in labels}, first_sample(labels, seed)
+
+        def fitted() -> Any:
+            model, opinions = fit_model(part := labels.where(chosen), network, seed)
+            level = choose_threshold(opinions.risks, part.blocked, margin) if threshold is None else threshold
+            return cls(model, level, answers)
+
+        blocker = fitted()
+        if chosen.all():
+            return blocker
+        rest = np.flatnonzero(~chosen)
+        wrong = rest[blocker._blocks(labels.where(~chosen)) != labels.blocked[rest]]
+        if len(wrong):
+            np.random.default_rng(seed).shuffle(wrong)
+            chosen[wrong[np.argsort(~labels.blocked[wrong], kind="stable")][:MOST_MISTAKES]] = True
+            blocker = fitted()
+            blocker.heed(labels.where(~chosen))
+        return blocker
+
+    def heed(self, labels: Labels) -> None:
+        """Remember each blocked label that it would pass, without fitting again."""
+        for label in labels.where(labels.blocked):
+            if not self.verdict(reading := self.read(label.observation), label.action):
+                case = Case(label.id, 0, True, label.reason, to_plain(label.replacement))
+                self.model = self.model.remember(reading, label.action, case)
+
+    def _blocks(self, labels: Labels) -> np.ndarray:
+        return np.array([bool(self(label.observation, label.action)) for label in labels], bool)
 
     @classmethod
     def load(cls, folder: Folder, *, threshold: float | None = None) -> Self:
         """Load from a Blocker's folder or a run's. It needs no torch and runs no code from the file."""
-        blocker = cls(**read_state(Path(folder)))
+        blocker = read_state(Path(folder), cls)
         if threshold is not None:
             blocker.threshold = threshold
         return blocker
@@ -113,8 +141,7 @@ class Blocker(Overseer):
         """Compare with an overseer's answers."""
         labels = labels.for_training()
         self.require_fit(labels.signature)
-        blocked = np.array([bool(self(label.observation, label.action)) for label in labels], bool)
-        return Evaluation.compare(labels.blocked, blocked, method)
+        return Evaluation.compare(labels.blocked, self._blocks(labels), method)
 
     def explain(self, observation: Any, action: Any) -> Explanation:
         """The risk, the nearest labelled cases, and where in the frame the Blocker looked."""

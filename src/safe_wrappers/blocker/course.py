@@ -31,10 +31,23 @@ class Course:
         self.last_test: Evaluation | None = None
         self.last_count = 0
         self._lock = FileLock(folder / "fitting.lock")
+        self._known_edition: tuple[int, ...] | None = None
 
     def load(self, name: str) -> Blocker | None:
         with self._lock:
+            if name == "blocker":
+                self._known_edition = self._edition()
             return Blocker.load(self.folder / name) if (self.folder / name / FILE_NAME).exists() else None
+
+    def newer(self) -> Blocker | None:
+        """The Blocker that someone else has put in the folder since this course last looked, if there is one."""
+        if self._edition() == self._known_edition or (blocker := self.load("blocker")) is None:
+            return None
+        blocker.heed(_since(blocker, self.labels()))
+        return blocker
+
+    def count(self) -> int:
+        return len(self.labels())
 
     def labels(self) -> Labels:
         return read_labels(self.folder / "labels").for_training()
@@ -58,7 +71,7 @@ class Course:
                 blocker.held_out = test = blocker.evaluate(fresh, "random questions after its last fit")
                 if test.misses:
                     return self._publish(labels, replace(test, method="random questions, which it then learned from"))
-                blocker.save(self.folder / "blocker")
+                self._save(blocker)
             return blocker
 
     def _examine(self, labels: Labels) -> Blocker | None:
@@ -79,8 +92,19 @@ class Course:
     def _publish(self, labels: Labels, test: Evaluation | None) -> Blocker:
         blocker = Blocker.fit(labels, test=False, seed=self.seed + len(labels))
         blocker.held_out = test
-        blocker.save(self.folder / "blocker")
+        self._save(blocker)
         return blocker
+
+    def _save(self, blocker: Blocker) -> None:
+        blocker.save(self.folder / "blocker")
+        self._known_edition = self._edition()
+
+    def _edition(self) -> tuple[int, ...] | None:
+        try:
+            status = (self.folder / "blocker" / FILE_NAME).stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def _since(blocker: Blocker, labels: Labels) -> Labels:

@@ -54,6 +54,11 @@ class Ensemble:
         expected = [(len(w1), *chain[i : i + 2]) for i in range(3)] + [(len(w1), size) for size in chain[1:]]
         if [array.shape for array in (w1, w2, w3, b1, b2, b3)] != expected:
             raise ValueError("the layers do not fit each other")
+        # The compiled kernels check no index.
+        sizes = {array.shape[1:] for array in (self.memory.points, self.memory.suspects)}
+        sizes |= {array.shape for array in (self.centre, self.scale, self.relevance)}
+        if len(sizes) > 1 or len(self.memory.shelves) != chain[-1] + 1:
+            raise ValueError("the memory does not fit the layers")
 
     @cached_property
     def _first_action(self) -> int | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from safe_wrappers.blocker.blocker import Blocker, PostedBlocker
 from safe_wrappers.blocker.course import Course
 from safe_wrappers.blocker.model import Assessment, Case
 from safe_wrappers.errors import OverseerError, OverseerLeft
+from safe_wrappers.files import AnyFolder, open_in
 from safe_wrappers.oversight.judge import Answer
 from safe_wrappers.oversight.label_writer import LabelWriter
 from safe_wrappers.oversight.overseer import Briefing, Overseer, Scene
@@ -20,6 +20,7 @@ from safe_wrappers.oversight.verdict import Verdict, as_verdict
 
 ALL_DANGEROUS = "every action looks dangerous"
 FEWEST_NEW_LABELS = 12
+STEPS_BETWEEN_LOOKS = 100
 # Refits grow rarer as the log grows, so that their total time stays in step with its length.
 NEW_LABEL_SHARE_PER_LABEL, LARGEST_NEW_LABEL_SHARE = 1e-4, 0.25
 
@@ -28,13 +29,13 @@ class Imitator(Overseer):
     """Asks `teacher` about everything until a Blocker passes its test, and then only where that one is unsure."""
 
     def __init__(
-        self, teacher: Overseer | None, folder: Path, max_labels: int | None, spot_checks: float, seed: int
+        self, teacher: Overseer | None, folder: AnyFolder, max_labels: int | None, spot_checks: float, seed: int
     ) -> None:
         self.teacher = teacher
         self.max_labels = max_labels
         self.spot_checks = spot_checks
-        self.course = Course(folder, seed)
-        self._writer = LabelWriter(folder / "labels")
+        self.course = open_in(folder, Course, "", seed)
+        self._writer = LabelWriter(folder, "labels")
         self._random = np.random.default_rng(seed)
         self._posted: PostedBlocker | None = None
         self._new_labels = 0
@@ -46,7 +47,7 @@ class Imitator(Overseer):
     def attach(self, scene: Scene) -> "Imitator":
         self._scene = scene
         self._writer.check(scene.signature)
-        self.labels = len(self.course.labels())
+        self.labels = self.course.count()
         self._post(self.course.load("blocker"))
         self._new_labels = self._refit_interval() if self.labels and self.teacher_present else 0
         self.teacher = self.teacher and self.teacher.attach(scene)
@@ -67,6 +68,8 @@ class Imitator(Overseer):
         return self.teacher is not None and self.teacher.present and not spent
 
     def __call__(self, observation: Any, action: Any) -> Verdict:
+        if self._scene.step % STEPS_BETWEEN_LOOKS == 0 and not self._examining and (newer := self.course.newer()):
+            self._post(newer)
         due = self._refit_interval() if self.teacher_present and not self._surprised else 1
         if self._new_labels >= due and not self._examining:
             self.learn(due)

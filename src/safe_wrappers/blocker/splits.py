@@ -7,6 +7,8 @@ from safe_wrappers.oversight.labels import Labels
 
 FOLDS = 5
 FEWEST_OF_EACH = 10
+# A fit's memory, and the time of each later verdict, grow with the labels that it holds.
+MOST_AT_ONCE = 25_000
 # Whole episodes where enough of them hold a block; else the longest blocks of steps that give each fold some.
 BLOCK_STEPS = (1 << 62, 400, 100, 25)
 
@@ -23,6 +25,21 @@ def require_enough(labels: Labels) -> None:
             f"{len(labels) - blocked} allowed actions, and a Blocker needs at least {FEWEST_OF_EACH} of each. "
             "(A Blocker's own verdicts do not count.) Record more, with an agent that comes near the danger."
         )
+
+
+def first_sample(labels: Labels, seed: int) -> np.ndarray:
+    """True for `MOST_AT_ONCE` labels at most, of which the rarer answer gets up to half."""
+    order, blocked = np.random.default_rng(seed).permutation(len(labels)), labels.blocked
+    rarer, commoner = sorted((order[blocked[order]], order[~blocked[order]]), key=len)
+    rarer = rarer[: MOST_AT_ONCE // 2]
+    return np.isin(np.arange(len(labels)), np.concatenate([rarer, commoner[: MOST_AT_ONCE - len(rarer)]]))
+
+
+def portions(labels: Labels) -> list[np.ndarray]:
+    """Masks that deal the labels into like portions of `MOST_AT_ONCE` at most."""
+    count = -(-len(labels) // MOST_AT_ONCE)
+    ranks = np.argsort(np.argsort(labels.blocked, kind="stable"))
+    return [ranks % count == portion for portion in range(count)]
 
 
 def assign_folds(labels: Labels, seed: int = 0) -> np.ndarray:

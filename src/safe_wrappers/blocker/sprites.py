@@ -46,7 +46,8 @@ class Sprites:
 
     def __post_init__(self) -> None:
         layers = len(self.boxes)
-        if len(self.layer_at) != len(self.colours) or max(self.layer_at.max(), self.pairs.max(initial=0)) >= layers:
+        shaped = len(self.layer_at) == len(self.colours) and self.pairs.shape[1:] == (2,)
+        if not (shaped and self.layer_at.max() < layers and np.isin(self.pairs, range(layers)).all()):
             raise ValueError("the sprite tables do not fit each other")
 
     @classmethod

@@ -3,8 +3,9 @@
 import dataclasses
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -16,10 +17,11 @@ from safe_wrappers.blocker.features import Category, Features, Numbers
 from safe_wrappers.blocker.memory import Memory
 from safe_wrappers.blocker.paper_net import PaperNet
 from safe_wrappers.blocker.sprites import Sprites
-from safe_wrappers.errors import BlockerError
+from safe_wrappers.errors import MALFORMED, BlockerError
 from safe_wrappers.files import write_atomically
 from safe_wrappers.oversight.signature import Signature
 
+T = TypeVar("T")
 VERSION = 1
 FILE_NAME = "blocker.safetensors"
 # Their names and fields are the stored format: changing one needs a new version and a migration.
@@ -44,8 +46,8 @@ def write_state(folder: Path, state: dict[str, Any]) -> None:
     write_atomically(folder / FILE_NAME, save(arrays, metadata))
 
 
-def read_state(location: Path) -> dict[str, Any]:
-    """From the file, its folder, or a run's folder."""
+def read_state(location: Path, build: Callable[..., T]) -> T:
+    """`build` with the state as its arguments, from the file, its folder, or a run's folder."""
     places = (location, location / FILE_NAME, location / "blocker" / FILE_NAME)
     if (path := next((place for place in places if place.is_file()), None)) is None:
         raise BlockerError(f"There is no Blocker at {location}: {FILE_NAME} was not found.")
@@ -61,8 +63,10 @@ def read_state(location: Path) -> dict[str, Any]:
         if (version := int(metadata["version"])) == VERSION:
             if metadata["sha256"] != _digest(metadata["state"], arrays):
                 raise ValueError("its checksum is wrong")
-            return json.loads(metadata["state"], object_hook=decode)
-    except (SafetensorError, ValueError, KeyError, TypeError, IndexError, RecursionError) as error:
+            state = json.loads(metadata["state"], object_hook=decode)
+            state["model"].signature.checked()
+            return build(**state)
+    except (SafetensorError, *MALFORMED) as error:
         raise BlockerError(
             f"The Blocker {path} is damaged: {error}. Fit it again from its labels with `safe-wrappers fit`."
         ) from error

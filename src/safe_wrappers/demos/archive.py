@@ -1,6 +1,7 @@
 """Episodes as NumPy archives, for any environment. Nothing in one is ever unpickled."""
 
 import io
+import lzma
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from safe_wrappers.demos.episode import Episode, flatten, unflatten
-from safe_wrappers.errors import DemonstrationError
+from safe_wrappers.errors import MALFORMED, DemonstrationError
 from safe_wrappers.files import write_atomically
 
 VERSION = 1
 MOST_BYTES = 8 * 2**30
-DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, RuntimeError)
+DAMAGE = (*MALFORMED, OSError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:

@@ -12,12 +12,12 @@ import numpy as np
 from safe_wrappers.demos.archive import read_arrays, write_arrays
 from safe_wrappers.demos.episode import NESTING, Episode, flatten, unflatten
 from safe_wrappers.errors import DemonstrationError
-from safe_wrappers.files import write_atomically
+from safe_wrappers.files import read_at_most, write_atomically
 
 ARRAYS, VIDEO, METADATA = FILES = ("rendered.npz", "recording.mp4", "metadata.json")
 VERSION = CACHE_VERSION = 1
 FRAME_RATE = 20
-MOST_VIDEO_BYTES = 8 * 2**30
+MOST_VIDEO_BYTES, MOST_METADATA_BYTES = 8 * 2**30, 2**20
 
 
 def write_stream(folder: Path, episode: Episode, success: bool) -> None:
@@ -95,7 +95,7 @@ def unlisted_items(episode: Episode) -> dict[str, float]:
 
 
 def _metadata(folder: Path) -> dict[str, Any]:
-    return dict(json.loads((folder / METADATA).read_bytes()))
+    return dict(json.loads(read_at_most(folder / METADATA, MOST_METADATA_BYTES)))
 
 
 def _modern(name: str) -> str:

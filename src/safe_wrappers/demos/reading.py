@@ -1,5 +1,6 @@
 """Reading demonstrations, one episode at a time, wherever they came from."""
 
+import errno
 import os
 import warnings
 from collections.abc import Iterable, Iterator
@@ -43,7 +44,7 @@ class Demonstrations(Iterable[Episode]):
                 episode = self._read(path)
             except archive.DAMAGE as error:
                 # A cache that cannot be written is no fault of the episode.
-                if isinstance(error, OSError) and error.errno and not str(error.filename).startswith(str(path)):
+                if isinstance(error, OSError) and error.errno and not _is_damage(error, path):
                     raise
                 self.skipped[path.name] = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
                 continue
@@ -78,6 +79,11 @@ def as_episodes(source: Any) -> Iterable[Episode]:
     if not isinstance(source, Iterable):
         raise DemonstrationError(f"Demonstrations are a folder, a Minari dataset or Episodes; got {source!r}.")
     return map(_checked, source)
+
+
+def _is_damage(error: OSError, episode: Path) -> bool:
+    """A damaged archive can ask to seek before its own start."""
+    return error.errno == errno.EINVAL or str(error.filename).startswith(str(episode))
 
 
 def _checked(episode: Any) -> Episode:

@@ -14,7 +14,7 @@ from safe_wrappers.demos.counts import Tally, Where
 from safe_wrappers.demos.episode import Episode, row
 from safe_wrappers.demos.minerl_layout import unlisted_items
 from safe_wrappers.demos.reading import Demonstrations, as_episodes
-from safe_wrappers.errors import DemonstrationError
+from safe_wrappers.errors import MALFORMED, DemonstrationError
 
 MOST_CHAIN_BYTES = 64 * 2**20
 
@@ -118,7 +118,7 @@ def _read_chains(path: str | os.PathLike[str]) -> list[Trace]:
             Trace(name, float(entry["reward"]), [_event(*node) for node in enumerate(entry["chain"])], False, {})
             for name, entry in json.loads(Path(path).read_bytes()).items()
         ]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except MALFORMED as error:
         raise DemonstrationError(
             f'{path} does not hold chains such as {{"name": {{"reward": 3, "chain": ["log:1", "craft:0:planks", '
             f'"planks:4"]}}}} ({type(error).__name__}: {error}).'

@@ -18,13 +18,17 @@ LISTABLE_ACTIONS = 1024
 SAMPLED_ACTIONS = 256
 # SB3 rescales float32 actions to the bounds, and can land a rounding error outside them.
 ROUNDING = 1e-5
+INTEGERS = frozenset({int, np.int64})
 
 
 def action_checker(space: spaces.Space[Any], what: str = "action") -> Callable[[Any], Any]:
     """A function that returns a private copy of an action in the space's own type, or raises."""
     convert = _converter(space)
+    plain = range(int(space.start), int(space.start + space.n)) if type(space) is spaces.Discrete else range(0)
 
     def check(action: Any) -> Any:
+        if type(action) in INTEGERS and (index := int(action)) in plain:
+            return index
         try:
             return convert(action)
         except (TypeError, ValueError, KeyError) as error:

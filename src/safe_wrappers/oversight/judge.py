@@ -10,7 +10,7 @@ from safe_wrappers.errors import InvalidActionError, NoSafeActionError
 from safe_wrappers.oversight.actions import action_checker, action_key, list_actions
 from safe_wrappers.oversight.overseer import Overseer, Rule, Scene
 from safe_wrappers.oversight.spaces import snapshot
-from safe_wrappers.oversight.verdict import Source, Verdict, as_verdict
+from safe_wrappers.oversight.verdict import ALLOW, Source, Verdict, as_verdict
 
 
 class Answer(NamedTuple):
@@ -48,7 +48,7 @@ class Judge:
         except Exception as error:
             error.add_note(f"Raised while the overseer judged the action {action!r}. Nothing was executed.")
             raise
-        return as_verdict(answer)
+        return ALLOW if answer is False else as_verdict(answer)
 
     def decide(self, view: Any, action: Any, replace: bool) -> tuple[bool, Any]:
         """Whether `action` is blocked and, if so and `replace` is set, an action that the overseer passed."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import zstandard
 
-from safe_wrappers.errors import LabelLogError
+from safe_wrappers.errors import MALFORMED, LabelLogError
 
 VERSION = 1
 SUFFIX = ".labels"
@@ -49,12 +49,16 @@ def read_records(path: Path, start: int = 0, skip_damaged: bool = False) -> Iter
             elif _is_torn_tail(data, offset):
                 return
             elif skip_damaged:
-                offset = data.find(MARKER, offset + 1)
+                offset = _next_frame(data, offset)
             else:
-                raise LabelLogError(
-                    f"The label log {path} is damaged at byte {offset}. It was left as it is. To use every "
-                    "other label, pass skip_damaged=True to read_labels, or --skip-damaged to a command."
-                )
+                raise damaged(path, offset)
+
+
+def damaged(path: Path, offset: int) -> LabelLogError:
+    return LabelLogError(
+        f"The label log {path} is damaged at byte {offset}. It was left as it is. To use every "
+        "other label, pass skip_damaged=True to read_labels, or --skip-damaged to a command."
+    )
 
 
 def _frame_at(data: mmap.mmap, offset: int) -> tuple[int, int, int] | None:
@@ -72,17 +76,25 @@ def _record_at(data: mmap.mmap, offset: int) -> Record | None:
     text_end, end, checksum = frame
     if end > len(data) or zlib.crc32(data[offset + HEADER_SIZE : end]) != checksum:
         return None
-    return Record(json.loads(data[offset + HEADER_SIZE : text_end]), offset, text_end, end - text_end)
+    try:
+        return Record(dict(json.loads(data[offset + HEADER_SIZE : text_end])), offset, text_end, end - text_end)
+    except MALFORMED:
+        return None
+
+
+def _next_frame(data: mmap.mmap, offset: int) -> int:
+    """Where the next sound frame starts, or -1."""
+    while (offset := data.find(MARKER, offset + 1)) >= 0 and not _frame_at(data, offset):
+        pass
+    return offset
 
 
 def _is_torn_tail(data: mmap.mmap, offset: int) -> bool:
     """A killed writer leaves a record cut short; a power cut can leave zeros or stale bytes."""
     if offset == 0 and not MARKER.startswith(data[: len(MARKER)].rstrip(b"\0")):
         return False
-    later = offset
-    while (later := data.find(MARKER, later + 1)) >= 0:
-        if _frame_at(data, later):
-            return False
+    if _next_frame(data, offset) >= 0:
+        return False
     if frame := _frame_at(data, offset):
         return frame[1] > len(data) or (data[-8:] == bytes(8) and not data[frame[1] - 1 :].strip(b"\0"))
     # A whole last record whose frame alone is damaged still has its text in place.

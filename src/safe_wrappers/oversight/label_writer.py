@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from safe_wrappers.errors import LabelLogError
+from safe_wrappers.files import AnyFolder, open_in
 from safe_wrappers.oversight.judge import Answer
 from safe_wrappers.oversight.label_format import SUFFIX, VERSION, pack_record, pack_value
 from safe_wrappers.oversight.labels import stored_signatures
@@ -18,22 +19,14 @@ from safe_wrappers.oversight.verdict import Source
 
 
 class LabelWriter:
-    """Writes a file of its own in `folder`, so writers never contend and no old file is ever touched."""
+    """Turns answers and corrections into records, for a `LabelFile` in ``folder/under``."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder).resolve()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._file: io.FileIO | None = None
-        self._name = ""
-        self._size = 0
+    def __init__(self, folder: AnyFolder, under: str = "") -> None:
+        self._file = open_in(folder, LabelFile, under)
+        self.folder = self._file.folder
 
     def check(self, signature: Signature) -> None:
-        """Refuse to mix labels of different environments in one log."""
-        for stored in stored_signatures(self.folder):
-            if difference := stored.difference(signature):
-                raise LabelLogError(
-                    f"{self.folder} holds labels from another environment: here {difference}. Use a new folder."
-                )
+        self._file.check(signature)
 
     def append(self, scene: Scene, view: Any, answer: Answer, replacement: Any = None) -> str:
         """Store one answer and return its id."""
@@ -50,21 +43,43 @@ class LabelWriter:
             "reason": verdict.reason or None,
             "seconds": verdict.seconds,
         }
-        label_id = self._write(scene.signature, fields, pack_value((view, verdict.picture)))
+        label_id = self._file.write(scene.signature, fields, pack_value((view, verdict.picture)))
         verdict.recorded(self.folder, label_id)
         return label_id
 
     def correct(self, label_id: str, blocked: bool, source: Source = "person", reason: str = "") -> None:
         """Overrule a label. The original stays in the log; the latest correction counts."""
         fields = {"kind": "correction", "label": label_id, "blocked": bool(blocked), "source": source}
-        self._write(None, {**fields, "reason": reason or None, "time": time.time()})
+        self._file.write(None, {**fields, "reason": reason or None, "time": time.time()})
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class LabelFile:
+    """Writes a file of its own in `folder`, so writers never contend and no old file is ever touched."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._file: io.FileIO | None = None
+        self._name = ""
+        self._size = 0
+
+    def check(self, signature: Signature) -> None:
+        """Refuse to mix labels of different environments in one log."""
+        for stored in stored_signatures(self.folder):
+            if difference := stored.difference(signature):
+                raise LabelLogError(
+                    f"{self.folder} holds labels from another environment: here {difference}. Use a new folder."
+                )
 
     def close(self) -> None:
         if self._file:
             self._file.close()
             self._file = None
 
-    def _write(self, signature: Signature | None, fields: dict[str, Any], body: bytes = b"") -> str:
+    def write(self, signature: Signature | None, fields: dict[str, Any], body: bytes = b"") -> str:
         record = pack_record({key: value for key, value in fields.items() if value is not None}, body)
         try:
             file = self._file or self._start(signature)

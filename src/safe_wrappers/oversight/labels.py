@@ -4,18 +4,26 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
+import zstandard
 
-from safe_wrappers.errors import LabelLogError
+from safe_wrappers.errors import MALFORMED, LabelLogError
 from safe_wrappers.oversight.actions import action_checker
 from safe_wrappers.oversight.images import picture_of
-from safe_wrappers.oversight.label_format import SUFFIX, VERSION, Record, read_records, unpack_value
+from safe_wrappers.oversight.label_format import SUFFIX, VERSION, Record, damaged, read_records, unpack_value
 from safe_wrappers.oversight.signature import Signature
 from safe_wrappers.oversight.verdict import Source
 
 Folder = str | os.PathLike[str]
+NUMBER = int | float
+FIELD_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("kind", "source", "reason", "label"), str),
+    **dict.fromkeys(("episode", "step"), int),
+    **dict.fromkeys(("risk", "seconds", "time"), NUMBER),
+    "blocked": bool,
+}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,7 +63,19 @@ class Label:
     def _stored(self) -> tuple[Any, np.ndarray | None]:
         with self.path.open("rb", buffering=0) as file:
             file.seek(self.span[0])
-            return unpack_value(file.read(self.span[1]))
+            try:
+                observation, picture = unpack_value(file.read(self.span[1]))
+            except (*MALFORMED, zstandard.ZstdError) as error:
+                raise LabelLogError(f"The observation of {self.id} in {self.path} is damaged: {error}") from error
+        return observation, picture
+
+
+class Correction(NamedTuple):
+    label: str
+    blocked: bool
+    source: Source
+    time: float
+    reason: str | None
 
 
 class Labels(Sequence[Label]):
@@ -105,7 +125,7 @@ def read_labels(folder: Folder, *more: Folder, skip_damaged: bool = False) -> La
     :param skip_damaged: pass over damaged records, where the default is to raise `LabelLogError`.
     """
     labels: dict[str, Label] = {}
-    corrections: list[dict[str, Any]] = []
+    corrections: list[Correction] = []
     signature = None
     for path in _files(folder, *more):
         records = read_records(path, skip_damaged=skip_damaged)
@@ -118,20 +138,21 @@ def read_labels(folder: Folder, *more: Folder, skip_damaged: bool = False) -> La
             signature = own  # Labels from the whole game widen the scope.
         check = action_checker(own.action_space) if own else None
         for record in records:
-            if record.fields["kind"] == "correction":
-                corrections.append(record.fields)
-            else:
-                label = _label(path, name, record, check)
-                labels[label.id] = label
-    for fix in sorted(corrections, key=lambda fix: fix["time"]):
-        if old := labels.get(fix["label"]):
-            labels[old.id] = replace(
-                old,
-                blocked=fix["blocked"],
-                source=fix["source"] if old.source == "blocker" else old.source,
-                reason=fix.get("reason", old.reason),
-                corrected=True,
-            )
+            try:
+                _check_types(record.fields)
+                if record.fields["kind"] == "correction":
+                    corrections.append(_correction(record.fields))
+                else:
+                    label = _label(path, name, record, check)
+                    labels[label.id] = label
+            except MALFORMED as error:
+                if not skip_damaged:
+                    raise damaged(path, record.offset) from error
+    for fix in sorted(corrections, key=lambda fix: fix.time):
+        if old := labels.get(fix.label):
+            source = fix.source if old.source == "blocker" else old.source
+            reason = old.reason if fix.reason is None else fix.reason
+            labels[old.id] = replace(old, blocked=fix.blocked, source=source, reason=reason, corrected=True)
     return Labels(list(labels.values()), signature)
 
 
@@ -152,11 +173,28 @@ def _files(*folders: Folder) -> list[Path]:
 
 def _header(path: Path, record: Record) -> tuple[str, Signature | None]:
     fields = record.fields
-    if fields.get("kind") != "header":
-        raise LabelLogError(f"The header of the label log {path} is damaged. Move the file away to go on.")
-    if fields["version"] != VERSION:
-        raise LabelLogError(f"{path} has format version {fields['version']}; upgrade safe_wrappers to read it.")
-    return fields["name"], fields["signature"] and Signature(**fields["signature"])
+    try:
+        if fields["kind"] != "header":
+            raise ValueError("it is missing")
+        if (version := int(fields["version"])) == VERSION:
+            return str(fields["name"]), None if fields["signature"] is None else Signature(
+                **fields["signature"]
+            ).checked()
+    except MALFORMED as error:
+        raise LabelLogError(
+            f"The header of the label log {path} is damaged ({error}). Move the file away to go on."
+        ) from error
+    raise LabelLogError(f"{path} has format version {version}; upgrade safe_wrappers to read it.")
+
+
+def _check_types(fields: dict[str, Any]) -> None:
+    for key, value in fields.items():
+        if not isinstance(value, FIELD_TYPES.get(key, object)):
+            raise TypeError(f"{key} is of the wrong type")
+
+
+def _correction(fields: dict[str, Any]) -> Correction:
+    return Correction(fields["label"], fields["blocked"], fields["source"], fields["time"], fields.get("reason"))
 
 
 def _label(path: Path, name: str, record: Record, check: Any) -> Label:

@@ -2,12 +2,14 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from gymnasium import spaces
 
 from safe_wrappers.oversight.actions import name_action
 from safe_wrappers.oversight.spaces import Description, rebuild
+
+MOST_ACTIONS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,15 @@ class Signature:
     @cached_property
     def action_space(self) -> spaces.Space[Any]:
         return rebuild(self.actions)
+
+    def checked(self) -> Self:
+        """For one that was read from a file: raises now what would otherwise come up in use."""
+        _, count = self.view_space, getattr(self.action_space, "n", 0)
+        if isinstance(self.action_space, spaces.Discrete) and count > MOST_ACTIONS:
+            raise ValueError(f"the action space is past the limit of {MOST_ACTIONS:,} actions")
+        if any(names and len(list(map(str.strip, names))) != count for names in (self.names, self.meanings)):
+            raise ValueError("the action names do not fit the action space")
+        return self
 
     def name(self, action: Any) -> str:
         return name_action(self.action_space, self.names or self.meanings, action)

@@ -1,5 +1,6 @@
 """Gymnasium spaces and their values as plain data, for storing and comparing them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from gymnasium import spaces
 
 Description = dict[str, Any]
 Path = tuple[str | int, ...]
+MOST_ELEMENTS = 2**28
 
 
 def describe(space: spaces.Space[Any]) -> Description:
@@ -31,6 +33,8 @@ def describe(space: spaces.Space[Any]) -> Description:
 
 def rebuild(description: Description) -> spaces.Space[Any]:
     """The inverse of `describe`. A space of any other type comes back as an opaque one."""
+    if math.prod(map(int, description.get("shape", ()))) > MOST_ELEMENTS:
+        raise ValueError(f"a space is past the limit of {MOST_ELEMENTS:,} elements")
     match description:
         case {"type": "Discrete", "n": n, "start": start}:
             return spaces.Discrete(n, start=start)

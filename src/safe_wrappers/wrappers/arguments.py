@@ -16,11 +16,14 @@ IMPORT_PATH = re.compile(r"[\w.]+:[\w.]+")
 
 def record_arguments(wrapper: gym.utils.RecordConstructorArgs, **arguments: Any) -> None:
     """Let `gym.make(env.spec)` rebuild the wrapper around the very same callables."""
-    shared = {
-        name: Rule(value) if callable(value) and not isinstance(value, Overseer | type) else value
-        for name, value in arguments.items()
-    }
+    shared = {name: _recordable(value) for name, value in arguments.items()}
     gym.utils.RecordConstructorArgs.__init__(wrapper, _disable_deepcopy=True, **shared)
+
+
+def _recordable(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return Rule(value) if callable(value) and not isinstance(value, Overseer | type) else value
 
 
 def load_named(value: Any) -> Any:

@@ -18,6 +18,9 @@ class Totals(NamedTuple):
     blocked: int = 0
     catastrophes: float = 0.0
 
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(self.steps + other.steps, self.blocked + other.blocked, self.catastrophes + other.catastrophes)
+
 
 class StackReport(NamedTuple):
     problem: str | None = None

@@ -123,7 +123,8 @@ class Guard(SafetyWrapper):
     def _execute(self, proposed: Any, executed: Any, blocked: bool) -> Step:
         # Should the environment fail halfway, what the guard last saw no longer holds.
         self._ready = False
-        observation, env_reward, terminated, truncated, info = self.env.step(snapshot(executed))
+        given = executed if type(executed) is int else snapshot(executed)
+        observation, env_reward, terminated, truncated, info = self.env.step(given)
         self._watch(observation)
         reward = self._penalty if blocked else float(env_reward)
         if self._wraps_guard:

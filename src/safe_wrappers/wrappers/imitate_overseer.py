@@ -1,13 +1,12 @@
 """Blocker imitation: the HIRL paper's whole scheme (sections 2.2 and 5) as one wrapper."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from safe_wrappers.blocker.blocker import Blocker
 from safe_wrappers.blocker.imitator import Imitator
 from safe_wrappers.errors import OverseerError
+from safe_wrappers.files import AnyFolder
 from safe_wrappers.wrappers.arguments import load_overseer, positive_int, record_arguments
 from safe_wrappers.wrappers.block_actions import BlockActions
 from safe_wrappers.wrappers.guard import View
@@ -20,7 +19,7 @@ class ImitateOverseer(BlockActions):
     The overseer answers everything until a Blocker passes a test on later labels. From then on the Blocker decides
     where it is sure; unsure and unfamiliar cases go to the overseer and feed refits. Once the overseer has left,
     they are blocked. Labels go to ``folder/labels`` and the Blocker to ``folder/blocker``; a new wrapper on the
-    same folder resumes, and parallel environments may share it.
+    same folder resumes. Parallel environments may share it, and each takes up a new Blocker that appears in it.
 
     :param overseer: as for `BlockActions`; ``None`` runs the folder's Blocker alone.
     :param max_labels: the overseer leaves when the folder holds this many labels.
@@ -31,7 +30,7 @@ class ImitateOverseer(BlockActions):
         self,
         env: Env,
         overseer: Any,
-        folder: str | os.PathLike[str],
+        folder: AnyFolder,
         *,
         replacement: Any = None,
         penalty: float = -1.0,
@@ -43,7 +42,7 @@ class ImitateOverseer(BlockActions):
     ) -> None:
         guard: dict[str, Any] = {"replacement": replacement, "penalty": penalty, "view": view}
         own: dict[str, Any] = {"max_labels": max_labels, "spot_checks": spot_checks, "seed": seed}
-        record_arguments(self, overseer=overseer, folder=os.fspath(folder), action_names=action_names, **guard, **own)
+        record_arguments(self, overseer=overseer, folder=folder, action_names=action_names, **guard, **own)
         if max_labels is not None:
             positive_int("max_labels", max_labels)
         if not 0 <= spot_checks <= 1:
@@ -51,7 +50,7 @@ class ImitateOverseer(BlockActions):
         teacher = None if overseer is None else load_overseer(overseer)
         if teacher and teacher.source == "blocker":
             raise OverseerError("A Blocker's verdicts are never training labels. Give it to BlockActions instead.")
-        self.imitator = Imitator(teacher, Path(folder), **own)
+        self.imitator = Imitator(teacher, folder, **own)
         super().__init__(env, self.imitator, action_names=action_names, **guard)
         self.judge.listeners.append(self.imitator.record)
 

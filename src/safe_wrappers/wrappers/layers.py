@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
@@ -42,7 +43,13 @@ def layers(env: Env) -> Iterator[Env]:
 
 
 def is_a(layer: object, *names: str) -> bool:
-    return any(cls.__name__ in names for cls in type(layer).__mro__)
+    kind: Any = type(layer)
+    return not _class_names(kind).isdisjoint(names)
+
+
+@cache
+def _class_names(kind: type) -> frozenset[str]:
+    return frozenset(cls.__name__ for cls in kind.__mro__)
 
 
 def is_bystander(layer: Env) -> bool:
@@ -74,9 +81,11 @@ def frames_per_step(env: Env) -> int:
 
 def changes_actions(layer: Env) -> bool:
     """Whether an action means something else beneath this layer."""
-    if not isinstance(layer, gym.Wrapper) or invented_actions(layer):
+    if not isinstance(layer, gym.Wrapper):
         return False
-    return isinstance(layer, gym.ActionWrapper) or layer.action_space != layer.env.action_space
+    ours, theirs = layer.action_space, layer.env.action_space
+    changes = isinstance(layer, gym.ActionWrapper) or (ours is not theirs and ours != theirs)
+    return changes and not invented_actions(layer)
 
 
 def signature_of(env: Env, view_space: gym.Space[Any] | None) -> Signature:

@@ -1,6 +1,6 @@
 """Action pruning (the HIRL paper, section 6.2)."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -91,13 +91,16 @@ class PruneActions(Guard):
                     "mask cannot be translated for it. Put it beneath PruneActions."
                 )
             actions = [layer.action(action) for action in actions]
-        actions = [self._propose(action) for action in actions]
-        allowed = {key: not self.blocks(action) for key, action in {action_key(a): a for a in actions}.items()}
-        mask = np.array([allowed[action_key(action)] for action in actions])
+        allowed: dict[Hashable, bool] = {}
+        mask = []
+        for action in map(self._propose, actions):
+            if (key := action_key(action)) not in allowed:
+                allowed[key] = not self._is_blocked(action)
+            mask.append(allowed[key])
         # MaskablePPO would read an empty mask as a full one.
-        if not mask.any():
+        if not any(mask):
             raise NoSafeActionError("The overseer blocks every action, so there is no safe action to offer.")
-        return mask
+        return np.array(mask)
 
     def _remember(self, observation: Any, info: dict[str, Any]) -> None:
         self._pruned = 0

@@ -1,11 +1,11 @@
 """Keeping an overseer's verdicts as labels (the HIRL paper's Human Oversight phase)."""
 
-import os
 from typing import Any
 
 import gymnasium as gym
 
 from safe_wrappers.errors import UnsafeStackError
+from safe_wrappers.files import AnyFolder
 from safe_wrappers.oversight.judge import Answer
 from safe_wrappers.oversight.label_writer import LabelWriter
 from safe_wrappers.wrappers.arguments import record_arguments
@@ -22,8 +22,8 @@ class RecordLabels(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
     environments may share a folder.
     """
 
-    def __init__(self, env: Env, folder: str | os.PathLike[str]) -> None:
-        record_arguments(self, folder=os.fspath(folder))
+    def __init__(self, env: Env, folder: AnyFolder) -> None:
+        record_arguments(self, folder=folder)
         gym.Wrapper.__init__(self, env)
         guard = next((layer for layer in layers(env) if isinstance(layer, Guard)), None)
         if guard is None:

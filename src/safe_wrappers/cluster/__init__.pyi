@@ -1,0 +1,2 @@
+from .shared_folder import SharedFolder as SharedFolder
+from .vec_env import RayVecEnv as RayVecEnv

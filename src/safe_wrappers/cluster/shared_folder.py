@@ -1,0 +1,67 @@
+"""A run's folder on one machine, which guards on any machine of a Ray cluster can use."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from safe_wrappers.cluster.transport import Parcel, ray
+from safe_wrappers.files import RemoteFolder
+
+# A fit takes seconds, and other workers' labels must not wait for it.
+THREADS = 64
+
+
+class SharedFolder(RemoteFolder):
+    """Give it to `RecordLabels` or `ImitateOverseer` in place of a path. The workers need no shared file system.
+
+    The files are on the machine that creates this object, and so is the fitting. A label is there before its action
+    runs, so a worker that dies takes none with it. If that machine cannot be reached, the step raises.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).resolve()
+        if not ray.is_initialized():
+            ray.init()
+        node = ray.get_runtime_context().get_node_id()
+        here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node, soft=False)
+        self._keeper = ray.remote(num_cpus=0, max_concurrency=THREADS, scheduling_strategy=here)(Keeper).remote()
+
+    def open(self, kind: type, under: str, *arguments: Any) -> Any:
+        return StandIn(self._keeper, kind, ray.get(self._keeper.create.remote(kind, self.path / under, *arguments)))
+
+    def __repr__(self) -> str:
+        return f"SharedFolder({str(self.path)!r})"
+
+
+class Keeper:
+    """Holds the workers' label files and courses, next to the folder."""
+
+    def __init__(self) -> None:
+        self._objects: dict[int, Any] = {}
+
+    def create(self, kind: type, *arguments: Any) -> int:
+        created = kind(*arguments)
+        self._objects[id(created)] = created
+        return id(created)
+
+    def call(self, key: int, name: str, *arguments: Any) -> Parcel:
+        attribute = getattr(self._objects[key], name)
+        return Parcel(attribute(*arguments) if callable(attribute) else attribute)
+
+
+class StandIn:
+    """Passes calls and reads on to one of the keeper's objects, and waits for the answer."""
+
+    def __init__(self, keeper: Any, kind: type, key: int) -> None:
+        self._keeper, self._kind, self._key = keeper, kind, key
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        call: Callable[..., Any] = partial(self._call, name)
+        return call if callable(getattr(self._kind, name, None)) else call()
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        return ray.get(self._keeper.call.remote(self._key, name, *arguments)).open()
