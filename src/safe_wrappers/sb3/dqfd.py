@@ -1,6 +1,8 @@
 """Deep Q-learning from Demonstrations (Hester et al. 2018), with the HDQfD paper's forgetting."""
 
+import io
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,8 +15,15 @@ from stable_baselines3.common.utils import configure_logger, polyak_update
 from safe_wrappers.demos.episode import Episode, row
 from safe_wrappers.demos.reading import as_episodes
 from safe_wrappers.errors import DemonstrationError
+from safe_wrappers.files import write_atomically
 from safe_wrappers.sb3.losses import double_q_targets, losses
-from safe_wrappers.sb3.policies import DuelingCnnPolicy, DuelingMultiInputPolicy, DuelingPolicy, softened
+from safe_wrappers.sb3.policies import (
+    DuelingCnnPolicy,
+    DuelingMultiInputPolicy,
+    DuelingPolicy,
+    DuelingQNetwork,
+    softened,
+)
 from safe_wrappers.sb3.replay.buffer import AggregatingBuffer, Batch
 from safe_wrappers.wrappers.layers import Env, frames_per_step
 from safe_wrappers.wrappers.transcribe import transcribe
@@ -99,6 +108,13 @@ class DQfD(DQN):
         if demonstrations is not None:
             model.add_demonstrations(demonstrations)
         return model
+
+    def save(self, path: Any, *arguments: Any, **options: Any) -> None:
+        """A file that is there already stays whole until the new one is."""
+        if not isinstance(path, str | Path):
+            return super().save(path, *arguments, **options)
+        super().save(archive := io.BytesIO(), *arguments, **options)
+        return write_atomically(Path(path if Path(path).suffix else f"{path}.zip"), archive.getvalue())
 
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
         """It holds the demonstrations too. As in SB3 it is a pickle, so load only your own."""
@@ -251,6 +267,7 @@ class DQfD(DQN):
         count = len(batch.actions)
         now, later = row(batch.observations, slice(count)), row(batch.observations, slice(count, None))
         own = self._own_heads(now, count)
+        later = self.q_net.prepare(later) if isinstance(self.q_net, DuelingQNetwork) else later
         with torch.no_grad():
             online, target = (
                 self._values(net, later).unflatten(0, (-1, count)) for net in (self.q_net, self.q_net_target)

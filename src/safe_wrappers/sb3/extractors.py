@@ -1,7 +1,8 @@
 """A features extractor that is small enough to train on a CPU."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space
@@ -12,11 +13,33 @@ PATCH, CHANNELS = 4, 32
 BRIGHTNESS, CONTRAST = 0.4, 4.0
 
 
+def as_floats(images: torch.Tensor) -> torch.Tensor:
+    """On a CPU, NumPy converts bytes several times as fast as torch."""
+    return torch.from_numpy(images.numpy().astype(np.float32)) if images.is_cpu else images.float()
+
+
+class Patches(NamedTuple):
+    """Images cut into (batch, rows, columns, pixels of a patch), with values from 0 to `brightest`."""
+
+    pixels: torch.Tensor
+    brightest: int
+
+    @classmethod
+    def of(cls, images: torch.Tensor) -> Self:
+        count, channels, height, width = images.shape
+        in_bytes = images.dtype == torch.uint8
+        # A patch's row of four bytes moves as one word.
+        words = images.contiguous().view(torch.int32) if in_bytes else images
+        patches = words.reshape(count, channels, height // PATCH, PATCH, width // PATCH, -1).permute(0, 2, 4, 1, 3, 5)
+        pixels = patches.contiguous().view(count, height // PATCH, width // PATCH, -1)
+        return cls(as_floats(pixels.view(torch.uint8)), 255) if in_bytes else cls(pixels.float(), 1)
+
+
 class SmallCNN(BaseFeaturesExtractor):
     """For images of about 32 × 32: a layer on each 4 × 4 patch, one convolution, and a dense layer."""
 
-    # Our Q-networks then hand it the bytes as they are. Scaling them first would take as long as the network does.
-    takes_bytes = True
+    # Our Q-networks then hand it `Patches` of the bytes. Scaling them first would take as long as the network does.
+    takes_patches = True
 
     def __init__(self, observation_space: spaces.Box, features_dim: int = 128) -> None:
         super().__init__(observation_space, features_dim)
@@ -29,16 +52,11 @@ class SmallCNN(BaseFeaturesExtractor):
         for layer in (self.patches, self.convolution, self.dense):
             nn.init.kaiming_normal_(layer.weight)
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        count, channels, height, width = images.shape
-        in_bytes = images.dtype == torch.uint8
-        # A patch's row of four bytes moves as one word.
-        words = images.contiguous().view(torch.int32) if in_bytes else images
-        patches = words.reshape(count, channels, height // PATCH, PATCH, width // PATCH, -1).permute(0, 2, 4, 1, 3, 5)
-        pixels = patches.contiguous().view(count, height // PATCH, width // PATCH, -1).view(images.dtype).float()
+    def forward(self, images: torch.Tensor | Patches) -> torch.Tensor:
+        pixels, brightest = images if isinstance(images, Patches) else Patches.of(images)
         weight = self.patches.weight * CONTRAST
         bias = self.patches.bias - BRIGHTNESS * weight.sum(1)
-        hidden = nn.functional.linear(pixels, weight / 255 if in_bytes else weight, bias).relu_()
+        hidden = nn.functional.linear(pixels, weight / brightest, bias).relu_()
         hidden = self.convolution(hidden.permute(0, 3, 1, 2)).relu_()
         return self.dense(hidden.permute(0, 2, 3, 1).flatten(1)).relu_()
 
@@ -46,7 +64,7 @@ class SmallCNN(BaseFeaturesExtractor):
 class SmallCombinedExtractor(CombinedExtractor):
     """SB3's extractor for Dict observations, with `SmallCNN` for the images."""
 
-    takes_bytes = True
+    takes_patches = True
 
     def __init__(self, observation_space: spaces.Dict, cnn_output_dim: int = 128) -> None:
         parts: dict[str, Any] = observation_space.spaces

@@ -1,14 +1,22 @@
 """Dueling Q-networks, with one head or one for each subgoal."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
 from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN, create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
+
+from safe_wrappers.sb3.extractors import Patches, as_floats
+
+
+class Prepared(NamedTuple):
+    """Observations in the form that the features extractor takes, so that two networks can share that work."""
+
+    inputs: Any
 
 
 def softened(network: QNetwork, temperature: float) -> AbstractContextManager[Any]:
@@ -31,7 +39,7 @@ class DuelingQNetwork(QNetwork):
 
     def every_head(self, observations: Any) -> torch.Tensor:
         """(batch, heads, actions)."""
-        inputs = self._prepared(observations, self.observation_space)
+        (inputs,) = observations if isinstance(observations, Prepared) else self.prepare(observations)
         outputs = self.q_net(self.features_extractor(inputs)).unflatten(1, (self.heads, -1))
         advantages = outputs[..., 1:]
         return advantages + (outputs[..., :1] - advantages.mean(2, keepdim=True))
@@ -39,12 +47,16 @@ class DuelingQNetwork(QNetwork):
     def forward(self, obs: Any) -> torch.Tensor:
         return self.every_head(obs)[:, 0]
 
+    def prepare(self, observations: Any) -> Prepared:
+        return Prepared(self._prepared(observations, self.observation_space))
+
     def _prepared(self, observations: Any, space: spaces.Space[Any]) -> Any:
         if isinstance(space, spaces.Dict):
             return {key: self._prepared(observations[key], part) for key, part in space.spaces.items()}
-        as_bytes = observations.dtype == torch.uint8 and observations.dim() == 4
-        if as_bytes and getattr(self.features_extractor, "takes_bytes", False):
-            return observations
+        if observations.dtype == torch.uint8 and is_image_space(space):
+            if getattr(self.features_extractor, "takes_patches", False):
+                return Patches.of(observations)
+            return as_floats(observations).div_(255 if self.normalize_images else 1)
         return preprocess_obs(observations, space, self.normalize_images)
 
 

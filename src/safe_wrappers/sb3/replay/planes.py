@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from safe_wrappers.sb3.replay.growth import grown
+
 GROWTH_BYTES = 2**23
 Recent = dict[bytes, int]
 
@@ -44,3 +46,16 @@ class Planes:
             self._users += [0] * (larger - size)
             self._free += reversed(range(size, larger))
         return self._free.pop()
+
+
+class LastingPlanes(Planes):
+    """For demonstrations, which are never released and have no bound."""
+
+    _taken = 0
+
+    def _vacant(self) -> int:
+        if self._taken == len(self.pool):
+            self.pool = grown(self.pool, self._taken * 3 // 2 + 1024)
+        self._users.append(0)
+        self._taken += 1
+        return self._taken - 1

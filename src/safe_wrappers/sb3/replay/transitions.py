@@ -8,7 +8,8 @@ from gymnasium import spaces
 from numba import njit
 
 from safe_wrappers.oversight.images import channels_first, is_image
-from safe_wrappers.sb3.replay.planes import Planes, Recent
+from safe_wrappers.sb3.replay.growth import grown
+from safe_wrappers.sb3.replay.planes import LastingPlanes, Planes, Recent
 
 # The key of an observation that is not a Dict.
 WHOLE = ""
@@ -42,7 +43,7 @@ class Transitions:
         for key, part in parts_of(space).items():
             shape = part.shape
             if is_image(shape, part.dtype) and channels_first(shape):
-                self._planes[key] = Planes(shape[1:])
+                self._planes[key] = (Planes if capacity else LastingPlanes)(shape[1:])
                 self.columns[key] = np.zeros((size, shape[0]), np.int32)
             else:
                 self.columns[key] = np.zeros((size, *shape), part.dtype)
@@ -95,8 +96,8 @@ class Transitions:
 
     def _write(self, observation: Parts, recent: dict[str, Recent]) -> Tail:
         if self._capacity is None and self._serial == len(self.steps):
-            self.steps = np.resize(self.steps, 2 * self._serial)
-            self.columns = {key: np.resize(c, (len(self.steps), *c.shape[1:])) for key, c in self.columns.items()}
+            self.steps = grown(self.steps, self._serial * 3 // 2)
+            self.columns = {key: grown(column, len(self.steps)) for key, column in self.columns.items()}
         row, kept = self._serial % len(self.steps), {}
         observation = {key: np.array(observation[key], order="C") for key in self.columns}
         for key, column in self.columns.items():
