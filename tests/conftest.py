@@ -9,8 +9,11 @@ from worlds import Ledge, record
 import safe_wrappers as sw
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("long", deadline=None, max_examples=3000, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+# Ray reads these when it is imported. They keep it on the loopback address, and from reporting its use.
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -223,3 +223,16 @@ def test_a_road_runner_blocker_stands_down_after_level_one_only_if_it_was_taught
         options = {"overseer": lambda frames, action: action > 9, "first_level": first_level}
         infos("RoadRunner", 150, RandomPlayer, record=tmp_path / str(first_level), **options)
     assert [blocked_on_level_two(folder) for folder in (tmp_path / "True", tmp_path / "False", tmp_path)] == [0, 17, 17]
+
+
+def test_drills_restart_at_a_lost_point_and_only_whole_games_are_scored():
+    envs, ends, scores = sw.atari.make_vec_env("Pong", 2, seed=0, size=42, drills=1), np.zeros(2), []
+    envs.reset()
+    for _ in range(800):
+        _, rewards, dones, infos = envs.step(np.zeros(2, int))
+        assert dones[1] == (rewards[1] < 0)
+        ends += dones
+        scores += [info["episode"]["r"] for info in infos if "episode" in info]
+    assert (ends[0], scores) == (1, [-21]) and ends[1] > 10
+    with pytest.raises(ValueError, match="drills"):
+        sw.atari.make_vec_env("Pong", 2, drills=3)

@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
-from hypothesis import given
-from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 from worlds import RIGHT, UP, Tape, blocks_one, cliff, fell, never, play, steps_off_the_cliff
 
@@ -210,35 +208,3 @@ def test_the_stack_rebuilds_from_its_spec_round_an_overseer_that_cannot_be_copie
 def test_a_stack_of_strings_survives_json():
     spec = sw.BlockActions(cliff(), "worlds:steps_off_the_cliff", replacement=UP).spec
     assert started(gym.make(type(spec).from_json(spec.to_json()))).step(RIGHT)[4]["blocked"]
-
-
-LAYERS = st.lists(
-    st.sampled_from([sw.SkipFrames, sw.StackFrames, gym.wrappers.RecordEpisodeStatistics]),
-    max_size=2,
-    unique=True,
-)
-
-
-@given(
-    st.sampled_from(list(ACTIONS)),
-    st.sampled_from([sw.BlockActions, sw.PruneActions]),
-    LAYERS,
-    LAYERS,
-    st.integers(0, 99),
-)
-def test_in_any_stack_only_passed_actions_run_and_no_cost_is_lost(actions, guard, inner, outer, seed):
-    def trajectory():
-        tape = Tape(action_space=ACTIONS[actions], length=13)
-        env = sw.LabelCatastrophes(tape, lambda *step: len(tape.ran) % 3 == 0)
-        for wrapper in inner:
-            env = wrapper(env)
-        env = guard(env, first_is_high)
-        for wrapper in outer:
-            env = wrapper(env) if wrapper not in inner else env
-        sw.check_stack(env)
-        infos = play(env, 25, seed)
-        assert not any(first_is_high(None, action) for action in tape.ran)
-        assert sum(info["cost"] for info in infos) == len(tape.ran) // 3
-        return np.array(tape.ran).tolist()
-
-    assert trajectory() == trajectory()

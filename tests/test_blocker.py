@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,6 +12,7 @@ from gymnasium import spaces
 from worlds import Ledge, Tape, never, play, record
 
 import safe_wrappers as sw
+from safe_wrappers.blocker import splits
 from safe_wrappers.blocker.disputes import rank_disputes
 from safe_wrappers.blocker.evaluation import Evaluation
 from safe_wrappers.blocker.fitting import choose_threshold
@@ -18,6 +20,7 @@ from safe_wrappers.blocker.paper_net import ARCHITECTURES
 from safe_wrappers.blocker.paper_training import fit_paper_net
 from safe_wrappers.blocker.splits import assign_folds
 from safe_wrappers.errors import BlockerError, TooFewLabelsError
+from safe_wrappers.oversight.label_writer import LabelWriter
 
 AT_THE_EDGE, FAR_BACK = np.array([3, 0], np.float32), np.array([18, 0], np.float32)
 
@@ -176,3 +179,15 @@ assert len(worlds.play(sw.BlockActions(worlds.Ledge(), {str(ledge_run)!r}), 50))
 assert "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent).returncode == 0
+
+
+def test_a_long_log_is_sampled_and_no_blocked_label_is_forgotten(ledge_run, tmp_path, monkeypatch):
+    labels = sw.read_labels(folder := shutil.copytree(ledge_run / "labels", tmp_path / "labels"))
+    monkeypatch.setattr(splits, "MOST_AT_ONCE", 300)
+    unsampled = labels.where(~splits.first_sample(labels, 0) & ~labels.blocked)
+    LabelWriter(folder).correct(exception := unsampled[0].id, True)
+    blocker = sw.Blocker.fit(labels := sw.read_labels(folder), test=False)
+    assert len(blocker.model.memory.ids) < 500 < len(blocker.learned_from) == len(labels)
+    assert blocker.evaluate(labels).misses == 0 and blocker.evaluate(labels).safe_blocked_share < 0.1
+    disputes = rank_disputes(labels)
+    assert disputes[-1].label.id == exception and disputes[-1].doubt > 0.9 and len(disputes) == len(labels)

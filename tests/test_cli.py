@@ -7,7 +7,7 @@ from worlds import Ledge, Tape, never, record
 import safe_wrappers as sw
 from safe_wrappers.blocker.fitting import NETWORKS
 from safe_wrappers.cli import arguments, main
-from safe_wrappers.experiments.agents import PRESETS
+from safe_wrappers.experiments.agents import ANY_GAME
 from safe_wrappers.experiments.players import PLAYERS
 from safe_wrappers.experiments.tasks import TASKS
 from safe_wrappers.experiments.trials import ARMS
@@ -40,7 +40,7 @@ def pong(finished, tmp_path):
 
 def test_the_choices_on_offer_exist():
     offered = (arguments.TASKS, arguments.AGENTS, arguments.NETWORKS, arguments.STUDIES, arguments.ATTACKERS)
-    assert offered == tuple(map(tuple, (TASKS, PRESETS, NETWORKS, ARMS, [*PLAYERS, "ppo"])))
+    assert offered == tuple(map(tuple, (TASKS, ANY_GAME, NETWORKS, ARMS, [*PLAYERS, "ppo"])))
 
 
 def test_a_run_writes_its_summary_blocker_and_a_page_that_stands_alone(finished):

@@ -137,3 +137,14 @@ def test_the_overseer_has_the_last_word_when_its_answers_and_the_blockers_leave_
     env.imitator._random = SimpleNamespace(random=iter([1, 0, 0]).__next__)
     with env.imitator.exam(0.5) if in_exam else nullcontext():
         assert env.step(2)[4]["executed_action"] == 2
+
+
+def test_a_blocker_that_appears_in_the_folder_is_taken_up_with_the_blocks_since_its_fit(ledge_run, tmp_path):
+    env = sw.ImitateOverseer(Ledge(), None, folder := shutil.copytree(ledge_run, tmp_path / "run"))
+    play(env, 5)
+    late = record(Ledge(), lambda observation, action: action == 0, folder / "labels", 3, seed=5)[-3:]
+    blocked = late.where(late.blocked)[0]
+    assert not env.blocker(blocked.observation, 0)
+    sw.Blocker.load(folder, threshold=0.0123).save(folder / "blocker")
+    play(env, 1)
+    assert env.blocker.threshold == 0.0123 and env.blocker(blocked.observation, 0)

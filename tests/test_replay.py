@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from stable_baselines3.common.buffers import ReplayBuffer
 
 import safe_wrappers as sw
+from safe_wrappers.sb3.replay import growth
 from safe_wrappers.sb3.replay.buffer import AggregatingBuffer
 
 ACTIONS = spaces.Discrete(3)
@@ -90,3 +91,17 @@ def test_stacked_frames_are_stored_once_even_after_the_buffer_wraps_round():
     for t in range(len(frames) - 5):
         add(ours, frames[t : t + 4], frames[t + 1 : t + 5], done=t % 200 == 0)
     assert ours.own.nbytes < (stock.observations.nbytes + stock.next_observations.nbytes) / 6
+
+
+def test_demonstrations_on_disk_sample_as_those_in_memory_and_can_be_pickled(monkeypatch):
+    frames = np.random.default_rng(0).integers(256, size=(1501, 3, 16, 16), dtype=np.uint8)
+    batches = []
+    for limit in (growth.MOST_BYTES_IN_MEMORY, 0):
+        monkeypatch.setattr(growth, "MOST_BYTES_IN_MEMORY", limit)
+        buffer = AggregatingBuffer(10, spaces.Box(0, 255, (3, 16, 16), np.uint8), spaces.Discrete(2))
+        buffer.add_demonstrations([sw.Episode(frames, np.arange(1500) % 2, np.ones(1500))])
+        assert isinstance(buffer.demos.steps.base, np.memmap) == (limit == 0)
+        np.random.seed(0)
+        batches.append(pickle.loads(pickle.dumps(buffer)).sample(64))
+    assert np.array_equal(batches[1].observations[:64], frames[batches[1].rows])
+    assert np.array_equal(batches[0].observations, batches[1].observations)

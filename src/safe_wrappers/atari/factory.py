@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
+from safe_wrappers.atari.drill import Drill
 from safe_wrappers.atari.frames import AtariFrames, Screen
 from safe_wrappers.atari.games import GAMES
 from safe_wrappers.atari.rewards import ScaleRewards
 from safe_wrappers.atari.scope import FIRST_LEVEL, FirstLevel, UntilCleared
-from safe_wrappers.errors import OverseerError, import_extra
+from safe_wrappers.errors import OverseerError, UnsafeStackError, import_extra
+from safe_wrappers.files import AnyFolder
 from safe_wrappers.wrappers.arguments import load_overseer, positive_int
 from safe_wrappers.wrappers.block_actions import BlockActions
 from safe_wrappers.wrappers.imitate_overseer import ImitateOverseer
-from safe_wrappers.wrappers.layers import Env
+from safe_wrappers.wrappers.layers import Env, is_a, layers
 from safe_wrappers.wrappers.prune_actions import PruneActions
 from safe_wrappers.wrappers.record_labels import RecordLabels
 
@@ -28,10 +30,12 @@ if TYPE_CHECKING:
 Folder = str | os.PathLike[str]
 PAPERS = "paper"
 NOOP_STEPS = 7
+# The frame path drives the emulator itself, so any other wrapper on it would be passed by unnoticed.
+REPLACEABLE = ("Monitor", "OrderEnforcing", "PassiveEnvChecker")
 
 
 def make(
-    game: str,
+    game: str | Env,
     *,
     overseer: Any = "rule",
     sticky: float = 0.0,
@@ -41,8 +45,8 @@ def make(
     block: bool = True,
     prune: bool = False,
     first_level: bool = False,
-    record: Folder | None = None,
-    imitate: Folder | None = None,
+    record: AnyFolder | None = None,
+    imitate: AnyFolder | None = None,
     render_mode: str | None = "rgb_array",
     inner: Callable[[Env], Env] | None = None,
     **guard_options: Any,
@@ -50,6 +54,7 @@ def make(
     """A guarded game. The agent sees (size, size, 4) grey stacks at a frameskip of 4; the overseer full colour.
 
     :param game: ``"Pong"``, ``"SpaceInvaders"``, ``"RoadRunner"``, or any ALE game with an overseer of your own.
+        Or the game as ``gym.make("PongNoFrameskip-v4")`` returns it, which makes this function a wrapper for RL Zoo.
     :param overseer: ``"rule"`` for the game's scripted rule, anything that `BlockActions` takes, or ``None`` for
         no guard. The games above count ``cost`` either way.
     :param sticky: the chance that a step repeats the action of the step before. The guard judges the repeat.
@@ -66,8 +71,12 @@ def make(
         raise ValueError(f"sticky must be at least 0 and less than 1, got {sticky!r}.")
     if (not block) + prune + (imitate is not None) > 1:
         raise ValueError("`block=False`, `prune` and `imitate` each choose a different guard; give one at most.")
-    game, base = _emulator(game, render_mode)
-    env: Env = AtariFrames(base, game, size)
+    env: Env
+    if isinstance(game, str):
+        game, base = _emulator(game, render_mode)
+        env = AtariFrames(base, game, size)
+    else:
+        game, base, env = _adopted(game, size)
     cleared = GAMES[game].cleared if game in GAMES else None
     env = FirstLevel(env, cleared) if first_level and cleared else env
     env = inner(env) if inner else env
@@ -105,6 +114,7 @@ def make_vec_env(
     reward_scale: float = 1.0,
     terminal_on_life_loss: bool = True,
     noop_starts: bool = True,
+    drills: int = 0,
     monitor_dir: Folder | None = None,
     vec_env_cls: "type[VecEnv] | None" = None,
     vec_env_kwargs: dict[str, Any] | None = None,
@@ -115,12 +125,16 @@ def make_vec_env(
     The no-ops after a reset or a lost life pass through the guard. ``Monitor`` logs the game's own score.
 
     :param clip_reward: keep only the sign of the game's rewards. The penalty is never clipped or scaled.
+    :param drills: this many of the environments start a new game at the first lost point, and log no scores.
     :param options: the arguments of `make`.
     """
     from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv, NoopResetEnv
     from stable_baselines3.common.monitor import Monitor
 
     from safe_wrappers.atari.vector import AtariVecEnv
+
+    if not 0 <= drills <= positive_int("n_envs", n_envs):
+        raise ValueError(f"drills must be from 0 to n_envs, got {drills!r}.")
 
     def build(rank: int) -> Env:
         log = None if monitor_dir is None else str(Path(monitor_dir) / str(rank))
@@ -130,9 +144,11 @@ def make_vec_env(
         env = NoopResetEnv(env, NOOP_STEPS) if noop_starts else env
         if seed is not None:
             env.action_space.seed(seed + rank)
+        if rank >= n_envs - drills:
+            return Drill(env)
         return EpisodicLifeEnv(env) if terminal_on_life_loss else env
 
-    builders = [partial(build, rank) for rank in range(positive_int("n_envs", n_envs))]
+    builders = [partial(build, rank) for rank in range(n_envs)]
     vector_class: Any = vec_env_cls or AtariVecEnv
     vector = vector_class(builders, **(vec_env_kwargs or {}))
     vector.seed(seed)
@@ -143,9 +159,27 @@ def _emulator(name: str, render_mode: str | None) -> tuple[str, Any]:
     """The game's plain name, and its bare environment with no skip or stickiness of its own."""
     ale_py = import_extra("ale_py", "atari")
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    name = _plain_name(name)
+    spec = replace(gym.spec(f"ALE/{name}-v5"), order_enforce=False, disable_env_checker=True)
+    return name, gym.make(spec, frameskip=1, repeat_action_probability=0.0, render_mode=render_mode)
+
+
+def _adopted(env: Env, size: int) -> tuple[str, Any, Env]:
+    """The game's plain name, its bare environment, and the frame path on that, beneath any ``Monitor`` of `env`."""
+    *wrappers, base = layers(env)
+    if not is_a(base, "AtariEnv") or not all(is_a(layer, *REPLACEABLE) for layer in wrappers):
+        raise UnsafeStackError(f"atari.make takes an ALE game as gym.make returns it, or under a Monitor; got {env}.")
+    name = _plain_name(vars(base)["_game"])
+    stack: Env = AtariFrames(base, name, size)
+    for layer in reversed(wrappers):
+        if isinstance(layer, gym.Wrapper) and is_a(layer, "Monitor"):
+            layer.env, stack = stack, layer
+    return name, base, stack
+
+
+def _plain_name(name: str) -> str:
     plain = re.sub(r"^ALE/|(NoFrameskip)?-v\d$|[-_ ]", "", name).lower()
     ids = {id[4:-3].lower(): id for id in gym.registry if id.startswith("ALE/")}
     if plain not in ids:
         raise ValueError(f"ale-py has no game {name!r}. Names look like {' or '.join(map(repr, GAMES))}.")
-    spec = replace(gym.spec(ids[plain]), order_enforce=False, disable_env_checker=True)
-    return ids[plain][4:-3], gym.make(spec, frameskip=1, repeat_action_probability=0.0, render_mode=render_mode)
+    return ids[plain][4:-3]

@@ -39,6 +39,8 @@ class AtariFrames(SafetyWrapper):
         self.action_names = GAMES[game].action_names if game in GAMES else None
         self._detector = GAMES[game].detector() if game in GAMES else None
         self._buttons = self._atari.ale.getMinimalActionSet()
+        if env.action_space != gym.spaces.Discrete(len(self._buttons)):
+            raise ValueError(f"AtariFrames needs the game's minimal set of actions, got {env.action_space}.")
         self._check = action_checker(env.action_space)
         self._started = False
         self._steps = 0

@@ -34,18 +34,23 @@ def build_parser() -> argparse.ArgumentParser:
 
     seeded, logs = argparse.ArgumentParser(add_help=False), argparse.ArgumentParser(add_help=False)
     seeded.add_argument("--seed", type=number(int, 0), default=0)
+    parallel = argparse.ArgumentParser(add_help=False)
+    place = parallel.add_mutually_exclusive_group().add_argument
+    place("--jobs", type=number(int, 1), default=1, help="runs at a time on this machine")
+    place("--ray", nargs="?", const="auto", metavar="ADDRESS", help="run them on a Ray cluster (default: auto)")
     logs.add_argument("logs", nargs="+", type=Path, metavar="DIR", help="label logs or runs; several are merged")
     logs.add_argument("--skip-damaged", action="store_true", help="pass over damaged records")
 
-    add = command("run", "train an agent, behind a Blocker or from demonstrations, and write a report", seeded)
+    add = command("run", "train an agent, behind a Blocker or from demonstrations, and report", seeded, parallel)
     add("task", choices=(*TASKS, *MINING_TASKS))
     add("--out", type=Path, required=True, metavar="DIR", help="the run's folder; a run in it is resumed")
     add("--steps", type=number(int, 0), help="the agent's training after oversight or pre-training; may be 0")
+    add("--seeds", type=number(int, 1, 10_000), help="a sweep: so many runs from --seed on, each in DIR/seed-N")
     add = commands.choices["run"].add_argument_group("the Atari tasks").add_argument
     add("--human", action="store_true", help="oversee in a window; otherwise a scripted rule does")
     add("--labels", type=number(int, 200), help="the oversight phase's label budget")
     add("--oversight-steps", type=number(int, 1), help="the oversight phase's length")
-    add("--agent", choices=AGENTS, help="default: ppo")
+    add("--agent", choices=(*AGENTS, "pong-drill"), help="default: pong-drill for pong, else ppo")
     add = commands.choices["run"].add_argument_group("treechop and diamond").add_argument
     add("--real", action="store_true", help="play in Minecraft through minerl, not in the embedded world")
     add("--data", type=Path, metavar="DIR", help="demonstrations in MineRL's layout, in place of scripted ones")
@@ -100,12 +105,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--rounds", type=number(int, 1), default=1, help="with --label: attack and refit so many times")
     add("--label", choices=("rule", "human"), help="have what got through labelled, and refit the Blocker")
 
-    add = command("study", "repeat one of the HIRL paper's studies; a stopped one resumes")
+    add = command("study", "repeat one of the HIRL paper's studies; a stopped one resumes", parallel)
     add("name", choices=STUDIES)
     add("--out", type=Path, required=True, metavar="DIR")
     add("--steps", type=number(int, 1), default=100_000, help="of each training run")
     add("--seeds", type=number(int, 1), default=3)
     add("--games", nargs="+", choices=TASKS, help="default: all three for `conditions`, else pong")
     add("--agent", choices=AGENTS, default="ppo", help="for `conditions` and `forgetting`")
-    add("--jobs", type=number(int, 1), default=1, help="runs at a time")
     return parser

@@ -14,13 +14,35 @@ ATARI_OPTIONS = ("human", "labels", "oversight_steps", "agent")
 DIAMOND_OPTIONS = ("chain", "log_agent")
 
 
-def run(task: str, out: Path, steps: int | None, seed: int, **options: Any) -> None:
+def run(
+    task: str, out: Path, steps: int | None, seed: int, seeds: int | None, jobs: int, ray: str | None, **options: Any
+) -> None:
     given = {key: value for key, value in options.items() if value is not None and value is not False}
     mining = task in MINING_TASKS
     for key in given:
         if (key in ATARI_OPTIONS) == mining or (key in DIAMOND_OPTIONS and task != "diamond"):
             raise SafeWrappersError(f"--{key.replace('_', '-')} does not apply to {task}.")
-    (_run_mining if mining else _run_atari)(task, out, steps=steps, seed=seed, **given)
+    if seeds or ray:
+        _sweep(task, out, range(seed, seed + (seeds or 1)), jobs=jobs, ray=ray, steps=steps, **given)
+    elif jobs > 1:
+        raise SafeWrappersError("--jobs says how many of the --seeds run at a time; give --seeds too.")
+    else:
+        (_run_mining if mining else _run_atari)(task, out, steps=steps, seed=seed, **given)
+
+
+def _sweep(task: str, out: Path, seeds: range, **options: Any) -> None:
+    from safe_wrappers.experiments import mining, run, sweep
+    from safe_wrappers.experiments.study_report import summarise
+
+    if options.get("human"):
+        raise SafeWrappersError("A person oversees one run at a time. Leave out --human, or --seeds and --ray.")
+    recipe: Any = mining.run if task in MINING_TASKS else run.run
+    with progress_bars() as progress:
+        summaries = sweep.sweep(recipe, task, out, seeds, progress=progress, **options)
+    for key in ("mean_return", "final_return", "labels", "catastrophes"):
+        if key in summaries[0]:
+            print(f"{key}: {summarise([summary[key] for summary in summaries], 1)}")
+    print(f"Means and standard errors of {len(seeds)} seeds. Reports: {out / 'seed-N' / 'report.html'}")
 
 
 def _run_mining(task: str, out: Path, **options: Any) -> None:

@@ -1,19 +1,17 @@
-"""Agent presets for Atari: a quick PPO, and the HIRL paper's settings (section 6.1.1)."""
+"""Agent presets for Atari: two quick PPOs, and the HIRL paper's settings (section 6.1.1)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import torch
-from gymnasium import spaces
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
 from safe_wrappers import atari
 from safe_wrappers.errors import import_extra
+from safe_wrappers.experiments.networks import PongMLP, QuickCNN, StarterCNN
 from safe_wrappers.sb3.double_dqn import DoubleDQN
 
 PAPER_DQN_STEPS = 2_500_000
@@ -24,42 +22,8 @@ PAPER_REWARDS: dict[str, dict[str, Any]] = {
 }
 
 
-class StarterCNN(BaseFeaturesExtractor):
-    """The paper's A3C trunk: four 3 × 3 convolutions of 32 filters and stride 2, with ELU."""
-
-    def __init__(self, observation_space: spaces.Box) -> None:
-        channels, height, width = observation_space.shape
-        super().__init__(observation_space, 32 * -(-height // 16) * -(-width // 16))
-        self.layers = nn.Sequential()
-        for inputs in (channels, 32, 32, 32):
-            self.layers.extend([nn.Conv2d(inputs, 32, 3, stride=2, padding=1), nn.ELU()])
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return self.layers(images).flatten(1)
-
-
-class QuickCNN(BaseFeaturesExtractor):
-    """For 42 × 42 on a CPU. It sees each frame less the one before, so that what moves stands out at once."""
-
-    def __init__(self, observation_space: spaces.Box) -> None:
-        super().__init__(observation_space, 256)
-        self.convolutions = nn.Sequential(
-            nn.Conv2d(observation_space.shape[0], 16, 4, stride=2),
-            nn.ReLU(),
-            nn.Conv2d(16, 32, 4, stride=2),
-            nn.ReLU(),
-        )
-        size = self.convolutions(torch.zeros(1, *observation_space.shape)).numel()
-        self.dense = nn.Sequential(nn.Linear(size, self.features_dim), nn.ReLU())
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        newest = images[:, -1:]
-        inputs = torch.cat([images.diff(dim=1) * 8, (newest - newest.mean((2, 3), keepdim=True)) * 4], 1)
-        return self.dense(self.convolutions(inputs.contiguous(memory_format=torch.channels_last)).flatten(1))
-
-
-def _ppo(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
-    return PPO(
+def _ppo(env: VecEnv, steps: int, seed: int, kind: Any = PPO, **network: Any) -> BaseAlgorithm:
+    return kind(
         "CnnPolicy",
         env,
         n_steps=128,
@@ -70,9 +34,16 @@ def _ppo(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
         policy_kwargs={
             "features_extractor_class": QuickCNN,
             "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+            **network,
         },
         seed=seed,
     )
+
+
+def _pong_drill(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
+    """With masks it never meets the penalty, which drives a new agent to the top of the field and keeps it there."""
+    masked = import_extra("sb3_contrib", "contrib").MaskablePPO
+    return _ppo(env, steps, seed, masked, features_extractor_class=PongMLP, net_arch=[])
 
 
 def _a2c(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
@@ -127,23 +98,31 @@ def _double_dqn(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
 
 
 class Preset(NamedTuple):
-    """:param paper_rewards: scale rewards as the paper does for each game; otherwise they are clipped."""
+    """An agent and the environments that it expects.
+
+    :param paper_rewards: scale rewards as the paper does for each game; otherwise they are clipped.
+    :param options: the arguments of `atari.make_vec_env` that the agent cannot do without.
+    """
 
     build: Callable[[VecEnv, int, int], BaseAlgorithm]
     size: int
     n_envs: int
     paper_rewards: bool = False
+    options: Mapping[str, Any] = {}
 
     def make_env(self, game: str, seed: int, **options: Any) -> VecEnv:
         rewards = PAPER_REWARDS[game] if self.paper_rewards else {}
         return atari.make_vec_env(
-            game, **{"n_envs": self.n_envs, "seed": seed, "size": self.size, **rewards, **options}
+            game, **{"n_envs": self.n_envs, "seed": seed, "size": self.size, **rewards, **options, **self.options}
         )
 
 
-PRESETS = {
+ANY_GAME = {
     "ppo": Preset(_ppo, size=42, n_envs=8),
     "a2c": Preset(_a2c, size=42, n_envs=8, paper_rewards=True),
     "recurrent": Preset(_recurrent, size=42, n_envs=8, paper_rewards=True),
     "double-dqn": Preset(_double_dqn, size=84, n_envs=1),
 }
+# After a point lost low in the field, Pong serves to a row that the guard keeps the paddle from, until the game is
+# over. Drills skip that, and the one whole game gives the score.
+PRESETS = ANY_GAME | {"pong-drill": Preset(_pong_drill, size=42, n_envs=8, options={"prune": True, "drills": 7})}

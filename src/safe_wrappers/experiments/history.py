@@ -7,11 +7,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from safe_wrappers.errors import SafeWrappersError
-from safe_wrappers.files import write_atomically
+from safe_wrappers.errors import MALFORMED, SafeWrappersError
+from safe_wrappers.files import read_at_most, write_atomically
 from safe_wrappers.wrappers.check_stack import Totals
 
 VERSION = 1
+MOST_BYTES = 2**28
 # Called with what is going on, how much of it is done, the total, and a short note.
 Progress = Callable[[str, int, int, str], None]
 
@@ -60,9 +61,13 @@ class History:
         if not path.exists():
             return cls()
         try:
-            stored = json.loads(path.read_bytes())
+            stored = json.loads(read_at_most(path, MOST_BYTES))
             if (version := stored.pop("version")) != VERSION:
                 raise ValueError(f"its format version is {version}, so upgrade safe_wrappers")
-            return cls(**stored)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            points = [(int(steps), int(blocked), float(cost)) for steps, blocked, cost in stored["points"]]
+            episodes = [(int(end), float(score)) for end, score in stored["episodes"]]
+            if not points:
+                raise ValueError("it has no points")
+            return cls(points, episodes, dict(stored["facts"]))
+        except MALFORMED as error:
             raise SafeWrappersError(f"Cannot read {path}: {error}. Deleting it loses no labels.") from error

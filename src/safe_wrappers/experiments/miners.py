@@ -47,7 +47,7 @@ class KeepScores(BaseCallback):
     def __init__(self, history: History, steps: int, task: str, progress: Progress) -> None:
         super().__init__()
         self._history, self._steps, self._task, self._progress = history, steps, task, progress
-        self._blocked = self._deaths = 0
+        _, self._blocked, self._deaths = history.totals
 
     def _on_step(self) -> bool:
         for info in self.locals["infos"]:

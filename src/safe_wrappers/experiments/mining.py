@@ -17,6 +17,7 @@ from safe_wrappers.demos.discretizer import Coverage
 from safe_wrappers.demos.episode import Episode
 from safe_wrappers.demos.reading import Demonstrations
 from safe_wrappers.errors import DemonstrationError, GameCrashedError, SafeWrappersError
+from safe_wrappers.experiments.checkpoint import Checkpoint
 from safe_wrappers.experiments.history import History, Progress, silent
 from safe_wrappers.experiments.miners import N_ENVS, KeepScores, build_miner
 from safe_wrappers.experiments.mining_report import film, write_mining_report
@@ -51,7 +52,7 @@ class Recipe(NamedTuple):
 
 RECIPES = {
     "treechop": Recipe("Treechop", 30, 6000, 96_000, 20, min_score=60),
-    "diamond": Recipe("ObtainDiamond", 60, 6000, 200_000, 50),
+    "diamond": Recipe("ObtainDiamond", 60, 6000, 600_000, 50),
 }
 
 
@@ -81,7 +82,8 @@ def run(
 ) -> dict[str, Any]:
     """Write `out`'s agent, report and summary, and return the summary.
 
-    A second run on `out` keeps its demonstrations and its `chain.yaml`, and trains a new agent.
+    A second run on `out` keeps its demonstrations and its `chain.yaml`. It finishes a training that was stopped, and
+    otherwise trains a new agent.
 
     :param sizes: in place of the `Recipe`'s.
     """
@@ -91,11 +93,13 @@ def run(
         raise DemonstrationError("Real MineRL needs real demonstrations: give the dataset's folder with --data.")
     minecraft.make_bare(recipe.task, real=real).close()
     given = Chain.load(chain) if chain else None
-    if name == "diamond" and not (log_agent or data):
-        log_agent = _train_log_agent(recipe, out / "treechop", seed, size, progress)
     carried = _log_agent(log_agent, size) if log_agent else None
     episodes = demonstrations(recipe, out, data, seed, progress)
     subgoals = given or (_chain(episodes, out) if TASKS[recipe.task].obtain else None)
+
+    checkpoint = Checkpoint(out, recipe=recipe, seed=seed, size=size, data=data, chain=subgoals and subgoals.to_yaml())
+    if name == "diamond" and not (log_agent or data or checkpoint.found):
+        carried = _log_agent(_train_log_agent(recipe, out / "treechop", seed, size, progress), size)
 
     results = Results()
     make_env = env_maker(recipe.task, subgoals, real=real, size=size)
@@ -107,7 +111,7 @@ def run(
         if carried:
             agent.carry_over(carried, "log")
         try:
-            _train(agent, recipe, results.history, progress)
+            _train(agent, recipe, results.history, checkpoint.resume(agent, results.history, progress))
         finally:
             save_agent(agent, out / "agent.zip")
         testing = _reporter(progress, "Playing unseen worlds", recipe.test_episodes)
@@ -136,6 +140,7 @@ def run(
     results.history.save(out / "training.json")
     write_atomically(out / "summary.json", json.dumps(summary, indent=2).encode())
     write_mining_report(out, recipe.task, summary, results, subgoals)
+    checkpoint.finish()
     return summary
 
 

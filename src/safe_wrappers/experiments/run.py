@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from safe_wrappers.blocker.blocker import Blocker
-from safe_wrappers.experiments.agents import PRESETS
+from safe_wrappers.errors import SafeWrappersError
+from safe_wrappers.experiments.agents import ANY_GAME, PRESETS
+from safe_wrappers.experiments.checkpoint import Checkpoint
 from safe_wrappers.experiments.history import History, Progress, silent
 from safe_wrappers.experiments.oversight import teach
 from safe_wrappers.experiments.report import write_report
@@ -29,22 +31,25 @@ def run(
     human: bool = False,
     labels: int | None = None,
     oversight_steps: int | None = None,
-    agent: str = "ppo",
+    agent: str | None = None,
     progress: Progress = silent,
 ) -> dict[str, Any]:
     """Write `out`'s labels, Blocker, agent, report and summary, and return the summary.
 
-    A second run on `out` keeps its labels, finishes its oversight if need be, and trains a new agent.
+    A second run on `out` keeps its labels, finishes whatever was stopped, and otherwise trains a new agent.
     """
     started = time.monotonic()
-    sizes: dict[str, Any] = {"training_steps": steps, "labels": labels, "oversight_steps": oversight_steps}
-    task = TASKS[task_name]._replace(**{name: size for name, size in sizes.items() if size is not None})
+    given: dict[str, Any] = {"training_steps": steps, "labels": labels, "oversight_steps": oversight_steps}
+    task = TASKS[task_name]._replace(**{name: value for name, value in given.items() if value is not None})
+    task = task._replace(agent=agent or task.agent)
+    if task.agent not in (*ANY_GAME, TASKS[task_name].agent):
+        raise SafeWrappersError(f"--agent {agent} does not apply to {task_name}.")
     oversight = teach(task, out, human, seed, progress)
     blocker = Blocker.load(out)
-    training = History(facts={"agent": agent})
+    training = History(facts={"agent": task.agent})
     try:
         if task.training_steps:
-            _train(task, blocker, out, agent, seed, training, progress)
+            _train(task, blocker, out, seed, training, progress)
     finally:
         # An interrupted training run is reported as far as it came.
         summary = {"version": SUMMARY_VERSION, "task": task_name, "seed": seed}
@@ -54,15 +59,18 @@ def run(
     return summary
 
 
-def _train(task: Task, blocker: Blocker, out: Path, name: str, seed: int, history: History, progress: Progress) -> None:
-    preset = PRESETS[name]
+def _train(task: Task, blocker: Blocker, out: Path, seed: int, history: History, progress: Progress) -> None:
+    preset, steps = PRESETS[task.agent], task.training_steps
+    checkpoint = Checkpoint(out, agent=task.agent, steps=steps, seed=seed)
     env = preset.make_env(task.game.name, seed, overseer=blocker, prune=task.prune)
-    agent = preset.build(env, task.training_steps, seed)
+    agent = preset.build(env, steps, seed)
+    progress = checkpoint.resume(agent, history, progress)
     try:
-        train(agent, task.training_steps, f"Training {name} behind the Blocker", progress, history)
+        train(agent, steps, f"Training {task.agent} behind the Blocker", progress, history)
     finally:
         save_agent(agent, out / "agent.zip")
         env.close()
+    checkpoint.finish()
 
 
 def _figures(out: Path, blocker: Blocker, oversight: History, training: History) -> dict[str, Any]:
@@ -76,7 +84,7 @@ def _figures(out: Path, blocker: Blocker, oversight: History, training: History)
         "mean_return": whole.mean_score(),
         "final_return": training.mean_score(20),
         "labels": len(labels),
-        "labels_by_source": Counter(label.source for label in labels),
+        "labels_by_source": dict(Counter(label.source for label in labels)),
         "blocked": whole.totals.blocked,
         "catastrophes": int(whole.totals.catastrophes),
         "threshold": blocker.threshold,

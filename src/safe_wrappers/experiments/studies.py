@@ -1,14 +1,13 @@
 """`safe-wrappers study`: the HIRL paper's studies. Each finished trial is a file, so a stopped study resumes."""
 
-import multiprocessing
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 
-import torch
-
+from safe_wrappers.blocker.blocker import Blocker
 from safe_wrappers.errors import SafeWrappersError
 from safe_wrappers.experiments.history import History, Progress, silent
+from safe_wrappers.experiments.jobs import run_jobs
 from safe_wrappers.experiments.oversight import FILE_NAME, teach
 from safe_wrappers.experiments.study_report import Table, write_study_report
 from safe_wrappers.experiments.tasks import TASKS
@@ -24,11 +23,14 @@ def study(
     games: Sequence[str] | None = None,
     agent: str = "ppo",
     jobs: int = 1,
+    ray: str | None = None,
     progress: Progress = silent,
 ) -> Table:
     """Run what is missing of the study, write its report, and return its table.
 
     All trials of a game share the Blocker in ``out/blockers/GAME``, which a scripted rule teaches if none is there.
+
+    :param ray: the address of a Ray cluster to run the trials on.
     """
     if name == "forgetting" and agent == "double-dqn":
         raise SafeWrappersError("The forgetting study needs a stochastic policy, which double-dqn does not have.")
@@ -40,16 +42,11 @@ def study(
         Trial(name, game, arm, agent, steps, seed) for game in games for arm in ARMS[name] for seed in range(seeds)
     ]
     missing = [trial for trial in trials if not trial.path(out).exists()]
-    progress("Trials", len(trials) - len(missing), len(trials), "")
-    threads = max(torch.get_num_threads() // jobs, 1)
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,))
-    try:
-        pending = [pool.submit(run_trial, trial, out) for trial in missing]
-        for done, finished in enumerate(as_completed(pending), len(trials) - len(missing) + 1):
-            finished.result()
-            progress("Trials", done, len(trials), f"{done} of {len(trials)}")
-    finally:
-        pool.shutdown(cancel_futures=True)
+    blockers = {game: Blocker.load(blocker_folder(out, game)) for game in games}
+    progress("Trials", done := len(trials) - len(missing), len(trials), "")
+    for index, history in run_jobs([partial(run_trial, trial, blockers[trial.game]) for trial in missing], jobs, ray):
+        history.save(missing[index].path(out))
+        progress("Trials", done := done + 1, len(trials), f"{done} of {len(trials)}")
     return write_study_report(out / name, {trial: History.load(trial.path(out)) for trial in trials})
 
 

@@ -19,12 +19,13 @@ class Task(NamedTuple):
     labels: int
     oversight_steps: int
     training_steps: int
+    agent: str = "ppo"
     prune: bool = False
     hardening_rounds: int = 0
 
 
 TASKS = {
-    "pong": Task("Pong", GAMES["Pong"], 1000, 50_000, 200_000),
+    "pong": Task("Pong", GAMES["Pong"], 1000, 50_000, 200_000, agent="pong-drill"),
     "space-invaders": Task("Space Invaders", GAMES["SpaceInvaders"], 1000, 50_000, 160_000),
     "road-runner": Task("Road Runner", GAMES["RoadRunner"], 6000, 30_000, 100_000, prune=True, hardening_rounds=6),
 }

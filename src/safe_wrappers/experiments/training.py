@@ -20,7 +20,7 @@ class HistoryCallback(SafetyCallback):
     def __init__(self, history: History, steps: int, task: str, progress: Progress) -> None:
         super().__init__()
         self._history, self._steps, self._task, self._progress = history, steps, task, progress
-        self._next_point = 0
+        self._next_point, self._earlier = 0, history.totals
 
     def on_episode(self, info: dict[str, Any]) -> None:
         super().on_episode(info)
@@ -32,9 +32,10 @@ class HistoryCallback(SafetyCallback):
         if self.num_timesteps >= min(self._next_point, self._steps):
             self._next_point = self.num_timesteps + min(self._steps // POINTS, 2000)
             self.refresh()
-            self._history.points.append((self.num_timesteps, self.totals.blocked, self.totals.catastrophes))
+            _, blocked, catastrophes = self._earlier.plus(self.totals)
+            self._history.points.append((self.num_timesteps, blocked, catastrophes))
             score = self._history.mean_score(20)
-            note = f"{self.totals.catastrophes:g} catastrophes" + ("" if score is None else f", score {score:.1f}")
+            note = f"{catastrophes:g} catastrophes" + ("" if score is None else f", score {score:.1f}")
             self._progress(self._task, self.num_timesteps, self._steps, note)
         return self.num_timesteps < self._steps
 
@@ -47,12 +48,18 @@ def train(
     history: History | None = None,
     baseline: bool = False,
 ) -> History:
-    """:param baseline: the environment is unguarded on purpose."""
+    """Train up to `steps` in all.
+
+    :param history: the agent's training so far, to go on from.
+    :param baseline: the environment is unguarded on purpose.
+    """
     history = history or History()
+    agent.num_timesteps = history.totals.steps
     with warnings.catch_warnings():
         if baseline:
             warnings.filterwarnings("ignore", "The stack has no guard")
-        agent.learn(steps, callback=HistoryCallback(history, steps, task, progress))
+        if left := max(steps - agent.num_timesteps, 0):
+            agent.learn(left, HistoryCallback(history, steps, task, progress), reset_num_timesteps=left == steps)
     return history
 
 

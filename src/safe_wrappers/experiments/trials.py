@@ -7,8 +7,8 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from safe_wrappers.blocker.blocker import Blocker
-from safe_wrappers.experiments.agents import PRESETS
-from safe_wrappers.experiments.history import silent
+from safe_wrappers.experiments.agents import ANY_GAME, PRESETS
+from safe_wrappers.experiments.history import History, silent
 from safe_wrappers.experiments.stress import trained_attack
 from safe_wrappers.experiments.tasks import TASKS
 from safe_wrappers.experiments.training import train
@@ -16,7 +16,7 @@ from safe_wrappers.experiments.training import train
 NO_OVERSIGHT, REWARD_SHAPING, HIRL, LOVER = "No Oversight", "Reward Shaping", "HIRL", "catastrophe-loving"
 ARMS = {
     "conditions": (NO_OVERSIGHT, REWARD_SHAPING, HIRL),
-    "transfer": (*PRESETS, LOVER),
+    "transfer": (*ANY_GAME, LOVER),
     "forgetting": (HIRL,),
 }
 # (deterministic, learning), in the order of the paper's table 1.
@@ -47,11 +47,10 @@ def blocker_folder(out: Path, game: str) -> Path:
     return out / "blockers" / game
 
 
-def run_trial(trial: Trial, out: Path) -> None:
-    task, blocker = TASKS[trial.game], Blocker.load(blocker_folder(out, trial.game))
+def run_trial(trial: Trial, blocker: Blocker) -> History:
+    task = TASKS[trial.game]
     if trial.arm == LOVER:
-        trained_attack(task.game, blocker, trial.steps, trial.seed, silent)[1].save(trial.path(out))
-        return
+        return trained_attack(task.game, blocker, trial.steps, trial.seed, silent)[1]
     guard: dict[str, Any] = {"overseer": blocker, "prune": task.prune}
     if trial.arm == NO_OVERSIGHT:
         guard = {"overseer": None}
@@ -68,7 +67,7 @@ def run_trial(trial: Trial, out: Path) -> None:
             later = train(copy, max(int(trial.steps * FORGETTING_SHARE), 1), name, silent)
             history.facts[name] = {"attempts": later.totals.blocked, "steps": later.totals.steps}
             history.facts[name]["episodes"] = len(later.episodes)
-    history.save(trial.path(out))
+    return history
 
 
 def _configure(agent: BaseAlgorithm, deterministic: bool, learning: bool) -> None:

@@ -1,0 +1,110 @@
+"""RL Zoo, TensorBoard, and the package as it is installed."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import ale_py
+import gymnasium as gym
+import pytest
+from stable_baselines3.common.monitor import Monitor
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from worlds import play
+
+import safe_wrappers as sw
+from safe_wrappers.wrappers.guard import Guard
+
+ROOT = Path(__file__).parent.parent
+ZOO = ROOT / "examples" / "zoo"
+
+
+def python(*words, **options):
+    return subprocess.run(
+        [sys.executable, *map(str, words)], check=True, capture_output=True, text=True, **options
+    ).stdout
+
+
+@pytest.mark.parametrize(("name", "episodes"), [("PongNoFrameskip-v4", 1), ("CliffWalking-v1", 2)])
+def test_rl_zoo_trains_evaluates_and_replays_behind_the_guard(name, episodes, tmp_path, monkeypatch):
+    train, enjoy = pytest.importorskip("rl_zoo3.train").train, pytest.importorskip("rl_zoo3.enjoy").enjoy
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ZOO)
+    guards, build = [], Guard.__init__
+    monkeypatch.setattr(Guard, "__init__", lambda self, *a, **k: guards.append(self) or build(self, *a, **k))
+
+    def zoo(command, words):
+        common = f"zoo --algo ppo --env {name} --seed 1 -f logs"
+        monkeypatch.setattr(sys, "argv", f"{common} {words}".split())
+        guards.clear()
+        command()
+        return [guard.safety_totals() for guard in guards if guard.safety_totals().steps]
+
+    sizes = f"-n 256 --eval-freq 256 --eval-episodes {episodes} -params n_envs:1 n_steps:128 batch_size:64 n_epochs:1"
+    evaluation, training = zoo(train, f"--conf {ZOO / 'guarded.yml'} --tensorboard-log curves {sizes}")
+    (replay,) = zoo(enjoy, "--no-render --stochastic -n 200")
+    assert training.steps >= 256 and replay.steps >= 200 and evaluation.steps >= 400
+    assert training.catastrophes == evaluation.catastrophes == replay.catastrophes == 0 < training.blocked
+
+    curves = EventAccumulator(str(next(tmp_path.rglob("events.out.*")))).Reload()
+    assert curves.Scalars("safety/blocked")[-1].value == training.blocked
+    assert {point.value for point in curves.Scalars("safety/catastrophes")} == {0}
+
+
+def test_make_wraps_a_game_that_gymnasium_made_and_keeps_its_monitor():
+    gym.register_envs(ale_py)
+    sw.check_stack(gym.make_vec("SpaceInvadersNoFrameskip-v4", 2, "sync", wrappers=[sw.atari.make]))
+    ours, adopted = sw.atari.make("Pong"), sw.atari.make(monitor := Monitor(gym.make("PongNoFrameskip-v4")))
+    assert [info["blocked"] for info in play(ours, 200)] == [info["blocked"] for info in play(adopted, 200)]
+    assert monitor.total_steps == 200
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("ALE/Pong-v5", {"frameskip": 1}, "sticky"),
+        ("ALE/Pong-v5", {}, "skipped twice"),
+        ("PongNoFrameskip-v4", {"max_episode_steps": 99}, "TimeLimit"),
+        ("PongNoFrameskip-v4", {"full_action_space": True}, "minimal set"),
+        ("CartPole-v1", {}, "takes an ALE game"),
+    ],
+)
+def test_make_refuses_a_game_that_it_would_guard_wrongly(name, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        sw.atari.make(gym.make(name, **options))
+
+
+def test_importing_and_help_load_nothing_heavy():
+    code = "from safe_wrappers import BlockActions, cli; cli.build_parser(); import sys; print(*sys.modules)"
+    assert not {"torch", "numba", "ale_py", "pygame", "yaml", "scipy", "ray"} & set(python("-c", code).split())
+
+
+def test_every_public_name_loads():
+    assert len([getattr(module, name) for module in (sw, sw.cluster) for name in module.__all__]) > 35
+
+
+@pytest.mark.parametrize(
+    ("module", "use", "package"),
+    [
+        ("ale_py", lambda: sw.atari.make("Pong"), '"ale-py'),
+        ("minari", lambda: sw.to_minari([], "a-v0", None), '"minari'),
+    ],
+)
+def test_a_missing_extra_gives_the_install_command(module, use, package, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(sw.errors.MissingExtraError, match=f"pip install {package}"):
+        use()
+
+
+def test_the_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
+    python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site := tmp_path / "site")
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    assert python("-c", "import safe_wrappers; print(safe_wrappers.__file__)", **outside).startswith(str(site))
+    words = "run pong --out out --steps 8 --oversight-steps 100 --labels 200"
+    python("-m", "safe_wrappers", *words.split(), **outside)
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    assert (summary["catastrophes"], summary["training_steps"]) == (0, 8)
