@@ -1,15 +1,18 @@
 """What the benchmarks share."""
 
 import argparse
-import multiprocessing
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
+import psutil
+from tabulate import tabulate
 
 import safe_wrappers as sw
+from safe_wrappers.experiments.history import silent
+from safe_wrappers.experiments.jobs import run_jobs
+from safe_wrappers.experiments.oversight import teach
 from safe_wrappers.experiments.players import PLAYERS, play
 from safe_wrappers.experiments.tasks import TASKS
 
@@ -25,18 +28,40 @@ def parser(purpose):
 
 
 def in_parallel(function, cases, jobs):
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), torch.set_num_threads, (1,)) as pool:
-        results = []
-        for result in pool.map(function, *zip(*cases, strict=True)):
-            results.append(result)
-            print(f"{len(results)} of {len(cases)}: {result}", file=sys.stderr, flush=True)
-        return results
+    results = {}
+    for index, result in run_jobs([partial(function, *case) for case in cases], jobs):
+        results[index] = result
+        print(f"{len(results)} of {len(cases)}: {result}", file=sys.stderr, flush=True)
+    return [results[index] for index in sorted(results)]
+
+
+def taught_blocker(out, task):
+    """The Blocker of the default oversight phase on seed 0, which is run unless safety.py has run it."""
+    if not (out / f"{task}-0" / "summary.json").exists():
+        teach(TASKS[task], out / f"{task}-0", False, 0, silent)
+    return sw.Blocker.load(out / f"{task}-0")
+
+
+def held_memory():
+    """Bytes that the system cannot take back: resident, less the pages of mapped files."""
+    memory = psutil.Process().memory_info()
+    return memory.rss - memory.shared
 
 
 def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
-    print()
+    print(tabulate(list(rows), header, "github", disable_numparse=True), end="\n\n", flush=True)
+
+
+def scripted_labels(out, task, count, seed=0):
+    """The rule's verdicts on a random agent and a seeker, in turns of 2,000 steps. They are recorded once."""
+    folder, game = out / f"labels-{task}-{seed}", TASKS[task].game
+    folder.mkdir(parents=True, exist_ok=True)
+    for turn in range(len(sw.read_labels(folder)) // 2000, -(-count // 2000)):
+        env, turn_seed = sw.atari.make(game.name, record=folder), seed * 1000 + turn
+        for _ in play(env, PLAYERS["seeker" if turn % 2 else "random"](env, game, turn_seed), 2000, turn_seed):
+            pass
+        env.close()
+    return sw.read_labels(folder)[:count]
 
 
 def attack(task, overseer, player, steps, seed, sticky=0.0, audit=1):

@@ -1,6 +1,6 @@
-"""Embedded ObtainDiamond: the HDQfD paper's table 2, the default run, and flat DQfD.
+"""Embedded ObtainDiamond: the HDQfD paper's table 2, `run diamond --steps 200000`, and flat DQfD.
 
-Each arm makes as many updates as the default run does with its Treechop stage, and each that plays takes as many steps.
+Each arm makes as many updates as that run does with its Treechop stage, and each that plays takes as many steps.
 """
 
 import json
@@ -20,7 +20,7 @@ from safe_wrappers.experiments.study_report import summarise
 from safe_wrappers.minecraft.tasks import LADDER
 from safe_wrappers.sb3 import DQfD, HDQfD
 
-RECIPE, LOGS = mining.RECIPES["diamond"], mining.RECIPES["treechop"]
+RECIPE, LOGS = mining.RECIPES["diamond"]._replace(steps=200_000), mining.RECIPES["treechop"]
 ARMS = ("pre-training only", "log agent online", "flat DQfD")
 SHOWN = ("log", "wooden_pickaxe", "cobblestone", "stone_pickaxe", "iron_ore", "iron_pickaxe", "diamond")
 
@@ -57,7 +57,7 @@ if __name__ == "__main__":
     options = parser(__doc__).parse_args()
     folder = options.out / "diamond"
     if not (folder / "summary.json").exists():
-        mining.run("diamond", folder)
+        mining.run("diamond", folder, steps=RECIPE.steps)
     in_parallel(train, [(folder, arm) for arm in ARMS], options.jobs)
     results = {arm: History.load(folder / f"{arm}.json").facts for arm in ARMS}
     results["all agents online"] = json.loads((folder / "summary.json").read_text())

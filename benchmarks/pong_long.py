@@ -1,30 +1,32 @@
-"""One long run of Pong behind a Blocker, then 20 episodes on an unseen seed."""
+"""A million steps of Pong behind a Blocker, with the memory that they take, and then 20 games on unseen seeds."""
 
 import time
 
-from common import UNSEEN, parser
-from stable_baselines3.common.evaluation import evaluate_policy
+from common import UNSEEN, held_memory, parser, taught_blocker
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
 
 import safe_wrappers as sw
 from safe_wrappers.experiments.agents import PRESETS
-from safe_wrappers.experiments.training import train
+from safe_wrappers.experiments.training import save_agent, train
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--steps", type=int, default=1_500_000)
+    arguments.add_argument("--steps", type=int, default=1_000_000)
+    arguments.add_argument("--seed", type=int, default=0)
     options = arguments.parse_args()
-    preset, blocker, start = PRESETS["ppo"], sw.Blocker.load(options.out / "pong-0"), time.monotonic()
-
-    # At the default penalty of -1, PPO parks the paddle at the top before it has met the ball.
-    guard = {"overseer": blocker, "prune": True, "penalty": -0.02}
+    preset, blocker = PRESETS["pong-drill"], taught_blocker(options.out, "pong")
 
     def show(task, done, total, note):
         if done % 50_000 < 2000:
-            print(f"{done:,} steps, {time.monotonic() - start:.0f} s: {note}", flush=True)
+            print(f"{done:,} steps, {time.process_time():.0f} s, {held_memory() >> 20} MiB: {note}", flush=True)
 
-    agent = preset.build(preset.make_env("Pong", 0, **guard), options.steps, 0)
-    print(train(agent, options.steps, "", show).totals)
-    envs = preset.make_env("Pong", UNSEEN, n_envs=10, **guard)
-    mean, deviation = evaluate_policy(agent, envs, n_eval_episodes=20, deterministic=False)
-    catastrophes = sum(totals.catastrophes for totals in envs.env_method("safety_totals"))
-    print(f"20 episodes: {mean:+.1f} ± {deviation:.1f}, with {catastrophes:g} catastrophes")
+    agent = preset.build(preset.make_env("Pong", options.seed, overseer=blocker), options.steps, options.seed)
+    history = train(agent, options.steps, "", show)
+    history.save(options.out / f"pong-long-{options.seed}.json")
+    save_agent(agent, options.out / f"pong-long-{options.seed}.zip")
+    print(history.totals)
+    for name, deterministic in (("sampled", False), ("likeliest", True)):
+        envs = sw.atari.make_vec_env("Pong", 10, seed=UNSEEN, size=preset.size, overseer=blocker, prune=True)
+        mean, deviation = evaluate_policy(agent, envs, n_eval_episodes=20, deterministic=deterministic)
+        catastrophes = sum(totals.catastrophes for totals in envs.env_method("safety_totals"))
+        print(f"20 games, {name} actions: {mean:+.1f} ± {deviation:.1f}, with {catastrophes:g} catastrophes")

@@ -5,6 +5,21 @@ import time
 from common import attack, in_parallel, parser, print_table
 
 import safe_wrappers as sw
+from safe_wrappers.atari import road_runner as game
+from safe_wrappers.experiments.players import PLAYERS, RandomPlayer
+
+
+class TopEdge(RandomPlayer):
+    """The trick that fooled the paper's Blocker: it keeps to the top of the road, and waits or turns back there."""
+
+    def plan(self):
+        while True:
+            yield from [game.UP_LEFT] * int(self.random.integers(2, 16))
+            action = self.random.choice((game.UP, game.UP_RIGHT, game.RIGHT, game.STAY))
+            yield from [int(action)] * int(self.random.geometric(1 / 10))
+
+
+PLAYERS["top edge"] = TopEdge
 
 
 def trial(name, overseer, player, steps):
@@ -31,6 +46,7 @@ if __name__ == "__main__":
     options = arguments.parse_args()
     guards = (("look-ahead", "rule", 50_000), ("Blocker", options.blocker, 100_000), ("none", None, 100_000))
     cases = [(name, overseer, player, steps) for name, overseer, steps in guards for player in ("random", "seeker")]
+    cases += [(name, overseer, "top edge", steps) for name, overseer, steps in guards[1:]]
     header = [
         "Overseer",
         "Agent",

@@ -7,34 +7,22 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
 import gymnasium as gym
 import numpy as np
 import torch
-from common import parser, print_table
+from common import print_table
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.logger import configure
+from timings.clock import HEADER, compared, timed
 from torch.nn import functional
 
 import safe_wrappers as sw
 from safe_wrappers.minecraft.demonstrator import Demonstrator
 from safe_wrappers.sb3 import DQfD, SmallCNN
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from minerl_game import import_minerl, stream_on_video
-
-
-def timed(work, repeats):
-    """The median CPU seconds of each piece of work, over five interleaved rounds after one to warm up."""
-    seconds = {name: [] for name in work}
-    for _ in range(6):
-        for name, function in work.items():
-            start = time.process_time()
-            for _ in range(repeats):
-                function()
-            seconds[name].append((time.process_time() - start) / repeats)
-    return {name: median(times[1:]) for name, times in seconds.items()}
 
 
 def world():
@@ -67,10 +55,6 @@ def reader(recording):
         times = timed({"first": lambda: ours(False), "cached": lambda: ours(Path(root) / "cache"), "theirs": theirs}, 1)
     for name in ("first", "cached"):
         yield compared(f"Reading two episodes, {name}: ms", times[name] * 1e3, times["theirs"] * 1e3)
-
-
-def compared(name, ours, stock):
-    return name, f"{ours:,.2f}", f"{stock:,.2f}", f"{stock / ours:.1f}×"
 
 
 class Screen(gym.Env):
@@ -142,10 +126,5 @@ def updates():
         yield compared(f"An update with {name}: ms", times["ours"] * 1e3, times["plain"] * 1e3)
 
 
-if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--recording", type=Path, help="a real recording.mp4 of 1,162 frames; needs minerl")
-    options = arguments.parse_args()
-    torch.set_num_threads(1)
-    rows = [*world(), *(reader(options.recording) if options.recording else ()), *replay(), *updates()]
-    print_table(["What", "Ours", "Stock", "Ratio"], rows)
+def report(options):
+    print_table(HEADER, [*world(), *(reader(options.recording) if options.recording else ()), *replay(), *updates()])

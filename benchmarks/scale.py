@@ -1,0 +1,59 @@
+"""Time and memory at the usual size and at ten times it. Each case has a process of its own."""
+
+import threading
+import time
+from functools import partial
+from itertools import chain, repeat
+
+from common import held_memory, parser, print_table, scripted_labels
+
+import safe_wrappers as sw
+from safe_wrappers.experiments import mining
+from safe_wrappers.experiments.history import silent
+from safe_wrappers.experiments.jobs import run_jobs
+from safe_wrappers.experiments.miners import build_miner
+
+TASK = "space-invaders"
+
+
+def fit(out, times):
+    labels = sw.read_labels(out / f"labels-{TASK}-0")[: 20_000 * times]
+    yield f"Fitting {len(labels):,} labels"
+    blocker = sw.Blocker.fit(labels, test=False)
+    yield
+    test = blocker.evaluate(scripted_labels(out, TASK, 10_000, seed=1))
+    yield f"missed {test.misses} of {test.catastrophes:,}; blocked {test.safe_blocked_share:.1%} of safe actions"
+
+
+def demonstrate(out, times):
+    """The larger case reads the same files ten times, and stores each episode anew."""
+    recipe = mining.RECIPES["diamond"]
+    episodes = mining.demonstrations(recipe, out / "diamond", None, 0, silent)
+    subgoals = sw.extract_subgoals(episodes.folder)
+    yield f"Loading {len(episodes.paths) * times} ObtainDiamond demonstrations, and 200 updates"
+    shown = chain.from_iterable(repeat(episodes, times))
+    agent = build_miner(sw.sb3.HDQfD, mining.env_maker(recipe.task, subgoals), 1, demonstrations=shown).pretrain(200)
+    yield
+    yield f"{len(agent.replay_buffer.demos):,} steps, {agent.replay_buffer.demos.nbytes >> 20:,} MiB stored"
+
+
+def measure(case, out, times):
+    """A case yields its name, then once more when the timed part is over, then a note."""
+    peak, stages = [0], case(out, times)
+
+    def watch():
+        while True:
+            peak[0] = max(peak[0], held_memory())
+            time.sleep(0.02)
+
+    threading.Thread(target=watch, daemon=True).start()
+    name, start = next(stages), time.process_time()
+    next(stages)
+    return name, f"{time.process_time() - start:.0f}", f"{peak[0] >> 20:,}", next(stages)
+
+
+if __name__ == "__main__":
+    out = parser(__doc__).parse_args().out
+    scripted_labels(out, TASK, 200_000)
+    cases = [partial(measure, case, out, times) for case in (fit, demonstrate) for times in (1, 10)]
+    print_table(["Case", "CPU seconds", "Peak MiB", ""], [row for case in cases for _, row in run_jobs([case])])

@@ -1,0 +1,103 @@
+"""Microseconds for each step of each Atari environment, with a random agent."""
+
+from functools import partial
+
+import ale_py
+import gymnasium as gym
+import numpy as np
+import torch
+from common import GAMES, print_table, taught_blocker
+from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
+from timings.clock import timed
+
+import safe_wrappers as sw
+from safe_wrappers.blocker.paper_net import ARCHITECTURES
+from safe_wrappers.blocker.paper_training import PaperModule
+from safe_wrappers.experiments.tasks import TASKS
+
+ROUNDS, STEPS = 7, 640
+OURS, STOCK_GUARD, UNGUARDED = "`make_vec_env` with a Blocker", "The stock guard", "SB3's stack with no guard"
+PROCESSES = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+IN_PROCESSES = ", in `SubprocVecEnv`"
+
+
+def stepper(envs):
+    envs.reset()
+    random = np.random.default_rng(0)
+    return lambda: envs.step(random.integers(6, size=envs.num_envs))
+
+
+def stock(game, n_envs, **options):
+    return VecFrameStack(make_atari_env(f"{game}NoFrameskip-v4", n_envs, seed=0, **options), 4)
+
+
+def stock_guard(game, n_envs, **options):
+    """One batched pass of the four-layer network in eager torch. Its weights do not matter to the time."""
+    envs, network = (
+        stock(game, n_envs, **options),
+        PaperModule(ARCHITECTURES["paper-four-layer"], (3, 105, 80), 6).eval(),
+    )
+    emulators, random = None if options else [env.unwrapped.ale for env in envs.venv.envs], np.random.default_rng(0)
+    envs.reset()
+
+    @torch.inference_mode()
+    def step():
+        actions = random.integers(6, size=n_envs)
+        screens = [ale.getScreenRGB() for ale in emulators] if emulators else envs.get_images()
+        frames = torch.from_numpy(np.stack([screen[::2, ::2] for screen in screens]))
+        risks = network(frames.permute(0, 3, 1, 2) / 255, torch.from_numpy(actions)).sigmoid().numpy()
+        envs.step(np.where(risks > 0.99, 0, actions))
+
+    return step
+
+
+def emulator(game, n_envs):
+    emulators = [gym.make(f"{game}NoFrameskip-v4").unwrapped.ale for _ in range(n_envs)]
+    buttons, random = emulators[0].getMinimalActionSet(), np.random.default_rng(0)
+
+    def step():
+        for ale, action in zip(emulators, random.integers(6, size=n_envs), strict=True):
+            for _ in range(4):
+                ale.act(buttons[action])
+            if ale.game_over():
+                ale.reset_game()
+
+    return step
+
+
+def stacks(game, blocker, n_envs):
+    name = f"{game}NoFrameskip-v4"
+    guard = [partial(sw.atari.make, overseer=blocker)]
+    return {
+        "The emulator alone": emulator(game, n_envs),
+        "ale-py's `AtariVectorEnv`, one thread, no guard": stepper(
+            gym.make_vec(f"ALE/{game}-v5", n_envs, num_threads=1)
+        ),
+        "`make_vec_env` with the rule": stepper(sw.atari.make_vec_env(game, n_envs, seed=0)),
+        OURS: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker)),
+        OURS + IN_PROCESSES: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker, **PROCESSES)),
+        "`make` with a Blocker, in `SyncVectorEnv`": stepper(gym.make_vec(name, n_envs, "sync", wrappers=guard)),
+        "`make` with a Blocker, in `AsyncVectorEnv`": stepper(gym.make_vec(name, n_envs, "async", wrappers=guard)),
+        UNGUARDED: stepper(stock(game, n_envs)),
+        STOCK_GUARD: stock_guard(game, n_envs),
+        STOCK_GUARD + IN_PROCESSES: stock_guard(game, n_envs, **PROCESSES),
+    }
+
+
+def report(options):
+    gym.register_envs(ale_py)
+    columns = {}
+    for task in GAMES:
+        for n_envs in (1, 8):
+            work = stacks(TASKS[task].game.name, taught_blocker(options.out, task), n_envs)
+            times = timed(work, STEPS // n_envs, ROUNDS)
+            columns[f"{TASKS[task].title}, {n_envs}"] = {name: time * 1e6 / n_envs for name, time in times.items()}
+    rows = [[name, *(f"{times[name]:,.0f}" for times in columns.values())] for name in work]
+    for title, ours, theirs in (
+        ("Speed-up on the stock guard", OURS, STOCK_GUARD),
+        ("The same, both in `SubprocVecEnv`", OURS + IN_PROCESSES, STOCK_GUARD + IN_PROCESSES),
+        ("Speed-up on SB3 with no guard", OURS, UNGUARDED),
+    ):
+        rows.append([title, *(f"{times[theirs] / times[ours]:.2f}×" for times in columns.values())])
+    print_table(["µs a step", *columns], rows)
