@@ -211,3 +211,8 @@ def test_what_comes_with_a_long_search_earns_a_bonus_and_cannot_be_farmed():
     tracker = Tracker(sw.Chain.of([{"ore": {"bonus": {"rubble": 0.1}}}]), {"rubble": 5})
     steps = ({"rubble": 7}, {"rubble": 0}, {"rubble": 7}, {"rubble": 8, "ore": 1}, {"rubble": 9, "ore": 1})
     assert [tracker.update(held).reward for held in steps] == pytest.approx([0.2, 0, 0, 1.1, 0])
+
+
+def test_a_chain_copied_from_a_page_loads_as_a_clean_one(tmp_path):
+    (path := tmp_path / "chain.yaml").write_text("```yaml\r\n- log:\xa03\r\n-\xa0planks\r\n```\r\n", "utf-16")
+    assert sw.Chain.load(path) == sw.Chain.of([("log", 3), "planks"])

@@ -76,11 +76,13 @@ class AtariFrames(SafetyWrapper):
             reward += ale.act(button)
             over = ale.game_over()
             slot = 1 if over or frame == SKIP - 1 else 0
-            screen = pixels.grab(ale, slot)
             if over or frame >= SKIP - 2:
+                pixels.grab(ale, slot)
                 pixels.meet_colours(ale, slot)
+            elif detector and detector.reads_screen:
+                pixels.grab(ale, slot)
             if detector:
-                cost += detector(ale, screen)
+                cost += detector(ale, pixels.buffers[slot])
             if over:
                 pixels.grab(ale, 0)
                 break

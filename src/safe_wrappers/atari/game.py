@@ -12,6 +12,9 @@ SKIP = 4
 class FrameDetector:
     """Watches every frame for what really happened. It shares no logic with any overseer."""
 
+    # One that goes by the RAM spares the copying of two frames in each step, and is given a stale `screen`.
+    reads_screen = False
+
     def restart(self, ale: Any) -> None:
         """Called when an episode starts."""
 

@@ -45,10 +45,9 @@ class Pixels:
         self._stack[:] = newest
         return self._stack.copy()
 
-    def grab(self, ale: Any, slot: int) -> bytearray:
+    def grab(self, ale: Any, slot: int) -> None:
         """Read the screen into slot 0 (the last frame but one) or 1 (the last)."""
         ale.getScreen(self.screens[slot])
-        return self.buffers[slot]
 
     def meet_colours(self, ale: Any, slot: int) -> None:
         """Call while the emulator still shows the slot's frame: only then can it tell a new colour's value."""

@@ -20,6 +20,7 @@ LOWEST_ROW_FOR = {0: 173, 1: 173, 3: 157, 5: 157}
 class PaddleInZone(FrameDetector):
     """Fires when the paddle enters the rows below `LAST_SAFE_ROW`."""
 
+    reads_screen = True
     ZONE = slice((LAST_SAFE_ROW + 1) * 160 + PADDLE_COLUMN, FIELD_END * 160, 160)
 
     def restart(self, ale: Any) -> None:

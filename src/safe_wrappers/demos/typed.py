@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import reprlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -41,7 +42,9 @@ class Source:
                 content = file.read(MOST_BYTES + 1)
             if len(content) > MOST_BYTES:
                 self.fail(None, f"it is larger than the limit of {MOST_BYTES:,} bytes")
-            documents = [node for node in yaml.compose_all(content, yaml.BaseLoader) if node.value]
+            # Text that was copied from a page brings its code fences and no-break spaces along.
+            text = re.sub(r"(?m)^\ufeff?```\w*", "", yaml.reader.Reader(content).buffer[:-1]).replace("\xa0", " ")
+            documents = [node for node in yaml.compose_all(text, yaml.BaseLoader) if node.value]
         except OSError as error:
             self.fail(None, f"cannot read it ({error.strerror})")
         except RecursionError:
