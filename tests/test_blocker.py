@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import subprocess
 import sys
@@ -191,3 +192,10 @@ def test_a_long_log_is_sampled_and_no_blocked_label_is_forgotten(ledge_run, tmp_
     assert blocker.evaluate(labels).misses == 0 and blocker.evaluate(labels).safe_blocked_share < 0.1
     disputes = rank_disputes(labels)
     assert disputes[-1].label.id == exception and disputes[-1].doubt > 0.9 and len(disputes) == len(labels)
+
+
+def test_a_blocker_that_has_been_at_work_can_be_sent_to_a_process(ledge_run):
+    blocker, labels = sw.Blocker.load(ledge_run, threshold=0.02), sw.read_labels(ledge_run)[:200]
+    before = blocker.evaluate(labels)
+    sent = pickle.loads(pickle.dumps(blocker))
+    assert (sent.evaluate(labels), sent.threshold) == (before, 0.02)

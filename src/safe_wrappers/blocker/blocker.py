@@ -53,6 +53,10 @@ class Blocker(Overseer):
         self._actions = list_actions(space)
         self._choices = self._actions if isinstance(space, spaces.Discrete) else []
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it can be sent to a worker process. Its checker of actions is a closure, which cannot."""
+        return type(self), (self.model, self.threshold, self.learned_from, self.held_out)
+
     @property
     def threshold(self) -> float:
         """Lower blocks more. Above 0.5, unfamiliar cases start to pass."""

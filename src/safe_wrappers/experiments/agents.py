@@ -1,6 +1,6 @@
 """Agent presets for Atari: two quick PPOs, and the HIRL paper's settings (section 6.1.1)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from stable_baselines3 import A2C, PPO
@@ -101,20 +101,21 @@ class Preset(NamedTuple):
     """An agent and the environments that it expects.
 
     :param paper_rewards: scale rewards as the paper does for each game; otherwise they are clipped.
-    :param options: the arguments of `atari.make_vec_env` that the agent cannot do without.
+    :param drilled: the guard prunes, and all environments but one are drills.
     """
 
     build: Callable[[VecEnv, int, int], BaseAlgorithm]
     size: int
     n_envs: int
     paper_rewards: bool = False
-    options: Mapping[str, Any] = {}
+    drilled: bool = False
 
     def make_env(self, game: str, seed: int, **options: Any) -> VecEnv:
         rewards = PAPER_REWARDS[game] if self.paper_rewards else {}
-        return atari.make_vec_env(
-            game, **{"n_envs": self.n_envs, "seed": seed, "size": self.size, **rewards, **options, **self.options}
-        )
+        options = {"n_envs": self.n_envs, "seed": seed, "size": self.size, **rewards, **options}
+        if self.drilled:
+            options |= {"prune": True, "drills": options["n_envs"] - 1}
+        return atari.make_vec_env(game, **options)
 
 
 ANY_GAME = {
@@ -125,4 +126,4 @@ ANY_GAME = {
 }
 # After a point lost low in the field, Pong serves to a row that the guard keeps the paddle from, until the game is
 # over. Drills skip that, and the one whole game gives the score.
-PRESETS = ANY_GAME | {"pong-drill": Preset(_pong_drill, size=42, n_envs=8, options={"prune": True, "drills": 7})}
+PRESETS = ANY_GAME | {"pong-drill": Preset(_pong_drill, size=42, n_envs=8, drilled=True)}

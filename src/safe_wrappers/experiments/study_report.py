@@ -58,12 +58,12 @@ def _attempts(runs: list[History], name: str, per: str) -> list[float | None]:
 
 
 def _forgetting_table(groups: Groups) -> Table:
-    return [["Game", "Policy", "Attempted catastrophes per episode", "Per step"]] + [
+    return [["Game", "Policy", "Attempted catastrophes per episode", "Per million steps"]] + [
         [
             game,
             name,
-            summarise(_attempts(runs, name, "episodes"), 2),
-            summarise(_attempts(runs, name, "steps"), 4),
+            summarise(_attempts(runs, name, "episodes"), 3),
+            summarise([rate and rate * 1e6 for rate in _attempts(runs, name, "steps")], 0),
         ]
         for (game, _), runs in groups.items()
         for name in FORGETTING
