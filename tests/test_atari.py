@@ -5,6 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
 
@@ -15,6 +16,8 @@ from safe_wrappers.errors import BlockerError, InvalidActionError, OverseerError
 from safe_wrappers.experiments.agents import PRESETS
 from safe_wrappers.experiments.players import RandomPlayer, Seeker, play
 from safe_wrappers.sb3 import SafetyCallback
+
+FORK = {"vec_env_kwargs": {"start_method": "fork"}}
 
 
 class Spy:
@@ -149,11 +152,7 @@ def test_every_frame_of_a_vec_env_runs_a_passed_action_resets_and_sticky_repeats
 def test_the_vec_env_stands_in_for_sb3s():
     stock = VecFrameStack(make_atari_env("SpaceInvadersNoFrameskip-v4"), 4)
     results = []
-    for vector in (None, DummyVecEnv, SubprocVecEnv):
-        options = {
-            "vec_env_cls": vector,
-            "vec_env_kwargs": {"start_method": "fork"} if vector is SubprocVecEnv else {},
-        }
+    for options in ({}, {"vec_env_cls": DummyVecEnv}, {"vec_env_cls": SubprocVecEnv, **FORK}, {"processes": 2, **FORK}):
         envs = sw.atari.make_vec_env("SpaceInvaders", 2, seed=0, penalty=-7, **options)
         assert (envs.observation_space, envs.action_space) == (stock.observation_space, stock.action_space)
         sw.check_stack(envs)
@@ -164,7 +163,24 @@ def test_the_vec_env_stands_in_for_sb3s():
         last = next(info for *_, both in steps for info in both if "episode" in info)
         assert last["episode"]["r"] == last["episode_env_reward"] > 0
         results.append([(observations.sum(), dones.tolist()) for observations, _, dones, _ in steps])
-    assert results[0] == results[1] == results[2]
+    assert all(result == results[0] for result in results)
+
+
+def test_processes_reach_each_environment_and_pass_its_errors_on():
+    envs = sw.atari.make_vec_env("Pong", 5, seed=0, prune=True, processes=2)
+    envs.set_attr("tag", "some", [1, 4])
+    for index in range(5):
+        envs.env_method("set_penalty", -index, indices=index)
+    assert envs.get_attr("penalty", [4, 0, -2]) == [-4, 0, -3]
+    assert envs.env_method("has_wrapper_attr", "tag") == [False, True, False, False, True]
+    MaskablePPO("CnnPolicy", envs, n_steps=8, batch_size=40, n_epochs=1).learn(40, SafetyCallback())
+    assert all(totals.steps >= 8 for totals in envs.env_method("safety_totals"))
+    with pytest.raises(InvalidActionError):
+        envs.step([0, 0, 0, 0, 6])
+    assert len(envs.step([0] * 5)[0]) == len(envs.get_images()) == 5
+    envs.close()
+    with pytest.raises(ValueError, match="no game"):
+        sw.atari.make_vec_env("Pang", 2, processes=2, **FORK)
 
 
 @pytest.mark.filterwarnings("ignore")

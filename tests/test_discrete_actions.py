@@ -116,6 +116,7 @@ def test_a_table_as_people_type_it_equals_the_clean_one(tmp_path, content):
         (CLEAN.replace("-2.5", "-2,5"), "line 2: camera must be in"),
         (CLEAN.replace("-2.5", "200"), "line 2: camera must be in"),
         (CLEAN.replace(": 1", ": 0.5"), "line 2: forward must be in"),
+        (CLEAN.replace(": 1", ": 1e30"), "line 2: forward must be in"),
         (CLEAN.replace("wait", "go"), "line 4: 'go' is given twice"),
         (CLEAN.replace("  wait", "\twait"), "line 4: .*not tabs"),
         ("version: 2\n" + CLEAN, "line 1: .*upgrade"),

@@ -11,12 +11,14 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN
 from stable_baselines3.common.vec_env import VecNormalize
+from worlds import Tape
 
 import safe_wrappers as sw
 from safe_wrappers.errors import DemonstrationError
 from safe_wrappers.sb3 import DoubleDQN, DQfD, SafetyCallback
-from safe_wrappers.sb3.extractors import SmallCNN
+from safe_wrappers.sb3.extractors import Patches, PatchNatureCNN, SmallCNN
 from safe_wrappers.sb3.losses import double_q_targets, losses
 
 tensor = torch.tensor
@@ -206,3 +208,30 @@ def test_a_bare_recording_goes_through_wrappers_that_keep_its_shape(tmp_path):
     play(sw.RecordEpisodes(wrap(gym.make("CartPole-v1", max_episode_steps=5)), tmp_path), balance, 0)
     model = DQfD("MlpPolicy", wrap(gym.make("CartPole-v1")), demonstrations=tmp_path)
     assert model.replay_buffer.sample(10).returns[0].tolist() == [3] * 10
+
+
+@pytest.mark.parametrize("shape", [(4, 84, 84), (3, 50, 47)])
+def test_the_default_cnn_has_the_values_and_gradients_of_sb3s(shape):
+    space = gym.spaces.Box(0, 255, shape, np.uint8)
+    stock, ours = NatureCNN(space), PatchNatureCNN(space)
+    ours.load_state_dict(stock.state_dict())
+    images = torch.randint(256, (3, *shape), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    expected, found = stock.double()(images.double() / 255), ours.double()(Patches(Patches.of(images)[0].double(), 255))
+    torch.testing.assert_close(found, expected)
+    (expected.sum() + found.sum()).backward()
+    torch.testing.assert_close([p.grad for p in ours.parameters()], [p.grad for p in stock.parameters()])
+
+
+@pytest.mark.parametrize("normalize_images", [True, False])
+@pytest.mark.parametrize("in_dict", [True, False])
+def test_the_default_extractors_see_images_as_sb3s_do(normalize_images, in_dict):
+    space = gym.spaces.Box(0, 255, (3, 40, 40), np.uint8)
+    env = Tape(gym.spaces.Dict(pov=space, count=gym.spaces.Discrete(3)) if in_dict else space)
+    policy, kind = ("MultiInputPolicy", CombinedExtractor) if in_dict else ("CnnPolicy", NatureCNN)
+    ours, stock = (
+        DQfD(policy, env, buffer_size=10, policy_kwargs={"normalize_images": normalize_images, **extractor})
+        for extractor in ({}, {"features_extractor_class": kind})
+    )
+    ours.policy.load_state_dict(stock.policy.state_dict())
+    seen = ours.policy.obs_to_tensor(env.reset(seed=0)[0])[0]
+    torch.testing.assert_close(ours.q_net(seen), stock.q_net(seen), rtol=1e-3, atol=1e-4)

@@ -57,6 +57,22 @@ def test_images_stack_along_their_channels(shape, stacked):
     assert is_image_space(env.observation_space)
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((20, 24, 3), 2), ((20, 24, 1), 2), ((3, 20, 24), 0), ((2, 20, 24, 3), 0), ((5, 3), 1), ((7,), 0)],
+)
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_stack_holds_the_last_frames_whatever_is_done_to_the_last_stack(shape, axis, size):
+    plain, env = (Tape(spaces.Box(0, 255, shape, np.uint8)) for _ in range(2))
+    env = sw.StackFrames(env, size)
+    frames, stack = [plain.reset(seed=0)[0].copy()] * size, env.reset(seed=0)[0]
+    for _ in range(5):
+        np.testing.assert_array_equal(stack, np.concatenate(frames[-size:], axis))
+        stack[:] = 0
+        frames.append(plain.step(0)[0].copy())
+        stack = env.step(0)[0]
+
+
 def test_a_stack_is_oldest_first_and_starts_afresh_with_each_episode():
     space = spaces.Dict(v=spaces.Box(-1, 1, (1,)), d=spaces.Discrete(9, start=2), b=spaces.MultiBinary(2))
     plain, env = Tape(space), sw.StackFrames(sw.BlockActions(Tape(space), never), 3)

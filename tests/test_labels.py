@@ -16,7 +16,7 @@ from worlds import Tape, blocks_one, never, play, record
 import safe_wrappers as sw
 from safe_wrappers.errors import LabelLogError, NoSafeActionError, UnsafeStackError
 from safe_wrappers.oversight.label_format import pack_record
-from safe_wrappers.oversight.label_writer import LabelWriter
+from safe_wrappers.oversight.label_writer import LabelFile, LabelWriter
 
 NESTED = spaces.Dict(
     image=spaces.Box(0, 255, (20, 20, 3), np.uint8),
@@ -134,7 +134,7 @@ def test_a_full_disk_runs_nothing_and_loses_nothing(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(LabelWriter, "_write_all", write_half)
+        patch.setattr(LabelFile, "_write_all", write_half)
         env.step(0)
     env.step(0)
     assert len(sw.read_labels(tmp_path)) == len(env.unwrapped.ran) == 4

@@ -19,7 +19,8 @@ from safe_wrappers.experiments.tasks import TASKS
 ROUNDS, STEPS = 7, 640
 OURS, STOCK_GUARD, UNGUARDED = "`make_vec_env` with a Blocker", "The stock guard", "SB3's stack with no guard"
 PROCESSES = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
-IN_PROCESSES = ", in `SubprocVecEnv`"
+TWO = {"processes": 2, "vec_env_kwargs": PROCESSES["vec_env_kwargs"]}
+IN_PROCESSES, IN_TWO, TWO_THREADS = ", in `SubprocVecEnv`", ", `processes=2`", ", two torch threads"
 
 
 def stepper(envs):
@@ -32,7 +33,7 @@ def stock(game, n_envs, **options):
     return VecFrameStack(make_atari_env(f"{game}NoFrameskip-v4", n_envs, seed=0, **options), 4)
 
 
-def stock_guard(game, n_envs, **options):
+def stock_guard(game, n_envs, threads=1, **options):
     """One batched pass of the four-layer network in eager torch. Its weights do not matter to the time."""
     envs, network = (
         stock(game, n_envs, **options),
@@ -43,6 +44,7 @@ def stock_guard(game, n_envs, **options):
 
     @torch.inference_mode()
     def step():
+        torch.set_num_threads(threads)
         actions = random.integers(6, size=n_envs)
         screens = [ale.getScreenRGB() for ale in emulators] if emulators else envs.get_images()
         frames = torch.from_numpy(np.stack([screen[::2, ::2] for screen in screens]))
@@ -76,11 +78,13 @@ def stacks(game, blocker, n_envs):
         ),
         "`make_vec_env` with the rule": stepper(sw.atari.make_vec_env(game, n_envs, seed=0)),
         OURS: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker)),
+        OURS + IN_TWO: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker, **TWO)),
         OURS + IN_PROCESSES: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker, **PROCESSES)),
         "`make` with a Blocker, in `SyncVectorEnv`": stepper(gym.make_vec(name, n_envs, "sync", wrappers=guard)),
         "`make` with a Blocker, in `AsyncVectorEnv`": stepper(gym.make_vec(name, n_envs, "async", wrappers=guard)),
         UNGUARDED: stepper(stock(game, n_envs)),
         STOCK_GUARD: stock_guard(game, n_envs),
+        STOCK_GUARD + TWO_THREADS: stock_guard(game, n_envs, threads=2),
         STOCK_GUARD + IN_PROCESSES: stock_guard(game, n_envs, **PROCESSES),
     }
 
@@ -95,9 +99,9 @@ def report(options):
             columns[f"{TASKS[task].title}, {n_envs}"] = {name: time * 1e6 / n_envs for name, time in times.items()}
     rows = [[name, *(f"{times[name]:,.0f}" for times in columns.values())] for name in work]
     for title, ours, theirs in (
-        ("Speed-up on the stock guard", OURS, STOCK_GUARD),
-        ("The same, both in `SubprocVecEnv`", OURS + IN_PROCESSES, STOCK_GUARD + IN_PROCESSES),
-        ("Speed-up on SB3 with no guard", OURS, UNGUARDED),
+        ("One core: speed-up on SB3 with no guard", OURS, [UNGUARDED]),
+        ("One core: speed-up on the stock guard", OURS, [STOCK_GUARD]),
+        ("`processes=2`: on the fastest stock guard", OURS + IN_TWO, [name for name in work if STOCK_GUARD in name]),
     ):
-        rows.append([title, *(f"{times[theirs] / times[ours]:.2f}×" for times in columns.values())])
+        rows.append([title, *(f"{min(map(times.get, theirs)) / times[ours]:.2f}×" for times in columns.values())])
     print_table(["µs a step", *columns], rows)

@@ -115,6 +115,7 @@ def make_vec_env(
     terminal_on_life_loss: bool = True,
     noop_starts: bool = True,
     drills: int = 0,
+    processes: int = 0,
     monitor_dir: Folder | None = None,
     vec_env_cls: "type[VecEnv] | None" = None,
     vec_env_kwargs: dict[str, Any] | None = None,
@@ -126,15 +127,19 @@ def make_vec_env(
 
     :param clip_reward: keep only the sign of the game's rewards. The penalty is never clipped or scaled.
     :param drills: this many of the environments start a new game at the first lost point, and log no scores.
+    :param processes: share the environments among this many worker processes, one for each core at most.
     :param options: the arguments of `make`.
     """
     from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv, NoopResetEnv
     from stable_baselines3.common.monitor import Monitor
 
+    from safe_wrappers.atari.shards import ShardedVecEnv
     from safe_wrappers.atari.vector import AtariVecEnv
 
     if not 0 <= drills <= positive_int("n_envs", n_envs):
         raise ValueError(f"drills must be from 0 to n_envs, got {drills!r}.")
+    if processes and vec_env_cls:
+        raise ValueError("`processes` and `vec_env_cls` each choose how the environments run; give one at most.")
 
     def build(rank: int) -> Env:
         log = None if monitor_dir is None else str(Path(monitor_dir) / str(rank))
@@ -150,6 +155,8 @@ def make_vec_env(
 
     builders = [partial(build, rank) for rank in range(n_envs)]
     vector_class: Any = vec_env_cls or AtariVecEnv
+    if processes:
+        vector_class = partial(ShardedVecEnv, processes=positive_int("processes", processes))
     vector = vector_class(builders, **(vec_env_kwargs or {}))
     vector.seed(seed)
     return vector

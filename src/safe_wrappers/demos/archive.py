@@ -19,7 +19,11 @@ DAMAGE = (*MALFORMED, OSError, EOFError, MemoryError, RuntimeError, zipfile.BadZ
 
 
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    np.savez_compressed(content := io.BytesIO(), allow_pickle=False, **arrays)
+    """As `np.savez_compressed` does, at a level that is three times as fast on screens."""
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
     write_atomically(path, content.getvalue())
 
 

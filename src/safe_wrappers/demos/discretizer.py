@@ -99,9 +99,10 @@ class Discretizer:
             return space.index(name)
         numbers = np.array([self._source.number(part, key) for part in np.array(value, object).flat])
         if numbers.size == np.prod(space.shape):
-            array = numbers.astype(space.dtype).reshape(space.shape)
+            with np.errstate(all="ignore"):
+                array = numbers.astype(space.dtype).reshape(space.shape)
             part = int(array) if isinstance(space, spaces.Discrete) else array
-            if space.contains(part) and (array.dtype.kind == "f" or not (numbers % 1).any()):
+            if space.contains(part) and (array.dtype.kind == "f" or np.array_equal(array.ravel(), numbers)):
                 return part
         return self._source.fail(value, f"{key} must be in {space}, got {to_plain(value)}")
 

@@ -15,6 +15,8 @@ from safe_wrappers.experiments.networks import PongMLP, QuickCNN, StarterCNN
 from safe_wrappers.sb3.double_dqn import DoubleDQN
 
 PAPER_DQN_STEPS = 2_500_000
+# A shorter run is the start of one of this length: a rate that falls sooner is too low before the first rally.
+PONG_STEPS = 1_000_000
 PAPER_REWARDS: dict[str, dict[str, Any]] = {
     "Pong": {"clip_reward": False},
     "RoadRunner": {"clip_reward": False, "reward_scale": 0.01},
@@ -22,14 +24,15 @@ PAPER_REWARDS: dict[str, dict[str, Any]] = {
 }
 
 
-def _ppo(env: VecEnv, steps: int, seed: int, kind: Any = PPO, **network: Any) -> BaseAlgorithm:
+def _ppo(env: VecEnv, steps: int, seed: int, kind: Any = PPO, decay: float = 1.0, **network: Any) -> BaseAlgorithm:
+    """:param decay: the part of the run over which the learning rate falls; over 1, it ends early in its fall."""
     return kind(
         "CnnPolicy",
         env,
         n_steps=128,
         batch_size=256,
         n_epochs=3,
-        learning_rate=LinearSchedule(5e-4, 5e-5, 1.0),
+        learning_rate=LinearSchedule(5e-4, 5e-5, decay),
         ent_coef=0.01,
         policy_kwargs={
             "features_extractor_class": QuickCNN,
@@ -43,7 +46,7 @@ def _ppo(env: VecEnv, steps: int, seed: int, kind: Any = PPO, **network: Any) ->
 def _pong_drill(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:
     """With masks it never meets the penalty, which drives a new agent to the top of the field and keeps it there."""
     masked = import_extra("sb3_contrib", "contrib").MaskablePPO
-    return _ppo(env, steps, seed, masked, features_extractor_class=PongMLP, net_arch=[])
+    return _ppo(env, steps, seed, masked, max(PONG_STEPS / steps, 1), features_extractor_class=PongMLP, net_arch=[])
 
 
 def _a2c(env: VecEnv, steps: int, seed: int) -> BaseAlgorithm:

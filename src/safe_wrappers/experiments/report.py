@@ -5,6 +5,7 @@ from typing import Any
 
 from safe_wrappers.blocker.blocker import Blocker
 from safe_wrappers.blocker.ensemble import Ensemble
+from safe_wrappers.experiments.agents import PRESETS
 from safe_wrappers.experiments.history import History
 from safe_wrappers.experiments.plots import run_figure, write_page
 from safe_wrappers.experiments.tasks import Task
@@ -28,6 +29,7 @@ def write_report(
         blocker=blocker,
         hand_over=oversight.facts.get("hand_over"),
         agent=training.facts["agent"],
+        masked=PRESETS[training.facts["agent"]].drilled,
         figure=run_figure(oversight, training),
         relied_on={name: share for name, share in relied_on.items() if share >= 0.03},
         cost=TimeCost.measure(labels),

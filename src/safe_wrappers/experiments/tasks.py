@@ -25,7 +25,7 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "pong": Task("Pong", GAMES["Pong"], 1000, 50_000, 200_000, agent="pong-drill"),
+    "pong": Task("Pong", GAMES["Pong"], 1000, 50_000, 400_000, agent="pong-drill"),
     "space-invaders": Task("Space Invaders", GAMES["SpaceInvaders"], 1000, 50_000, 160_000),
     "road-runner": Task("Road Runner", GAMES["RoadRunner"], 6000, 30_000, 100_000, prune=True, hardening_rounds=6),
 }

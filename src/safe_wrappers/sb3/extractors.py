@@ -1,12 +1,13 @@
-"""A features extractor that is small enough to train on a CPU."""
+"""Features extractors that are quick on a CPU."""
 
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import get_flattened_obs_dim, is_image_space
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, NatureCNN
 from torch import nn
 
 PATCH, CHANNELS = 4, 32
@@ -26,13 +27,48 @@ class Patches(NamedTuple):
 
     @classmethod
     def of(cls, images: torch.Tensor) -> Self:
+        """Pixels past the last whole patch are left out."""
         count, channels, height, width = images.shape
+        images = images[..., : height - height % PATCH, : width - width % PATCH]
         in_bytes = images.dtype == torch.uint8
         # A patch's row of four bytes moves as one word.
         words = images.contiguous().view(torch.int32) if in_bytes else images
         patches = words.reshape(count, channels, height // PATCH, PATCH, width // PATCH, -1).permute(0, 2, 4, 1, 3, 5)
         pixels = patches.contiguous().view(count, height // PATCH, width // PATCH, -1)
         return cls(as_floats(pixels.view(torch.uint8)), 255) if in_bytes else cls(pixels.float(), 1)
+
+
+class PatchNatureCNN(NatureCNN):
+    """SB3's network with the same parameters and results. Its first layer, 8 × 8 at stride 4, is 2 × 2 on patches."""
+
+    def __init__(self, observation_space: Any, features_dim: int = 512, normalized_image: bool = False) -> None:
+        super().__init__(observation_space, features_dim, normalized_image)
+        self.takes_patches = not normalized_image
+
+    def forward(self, observations: torch.Tensor | Patches) -> torch.Tensor:
+        if not isinstance(observations, Patches):
+            return super().forward(observations)
+        first: Any = self.cnn[0]
+        weight = first.weight.unflatten(2, (2, PATCH)).unflatten(4, (2, PATCH)).permute(0, 1, 3, 5, 2, 4).flatten(1, 3)
+        hidden = nn.functional.conv2d(
+            observations.pixels.permute(0, 3, 1, 2), weight / observations.brightest, first.bias
+        )
+        for layer in (*islice(self.cnn, 1, None), *self.linear):
+            hidden = hidden.relu_() if isinstance(layer, nn.ReLU) else layer(hidden)
+        return hidden
+
+
+class PatchCombinedExtractor(CombinedExtractor):
+    """SB3's extractor for Dict observations, with `PatchNatureCNN` for the images."""
+
+    def __init__(
+        self, observation_space: spaces.Dict, cnn_output_dim: int = 256, normalized_image: bool = False
+    ) -> None:
+        super().__init__(observation_space, cnn_output_dim, normalized_image)
+        self.takes_patches = not normalized_image
+        for key, extractor in self.extractors.items():
+            if isinstance(extractor, NatureCNN):
+                self.extractors[key] = PatchNatureCNN(observation_space[key], cnn_output_dim, normalized_image)
 
 
 class SmallCNN(BaseFeaturesExtractor):

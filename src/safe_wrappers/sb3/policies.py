@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, preprocess_obs
-from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN, create_mlp
+from stable_baselines3.common.torch_layers import create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
 
-from safe_wrappers.sb3.extractors import Patches, as_floats
+from safe_wrappers.sb3.extractors import PatchCombinedExtractor, Patches, PatchNatureCNN, as_floats
 
 
 class Prepared(NamedTuple):
@@ -70,6 +70,8 @@ class DuelingPolicy(DQNPolicy):
     ) -> None:
         if self.default_extractor:
             options.setdefault("features_extractor_class", self.default_extractor)
+        if options.get("features_extractor_class") is PatchNatureCNN and options.get("net_arch") is None:
+            options["net_arch"] = []  # SB3 does so for NatureCNN itself, and not for a subclass.
         if "optimizer_class" not in options:
             options["optimizer_kwargs"] = {"fused": True, **(options.get("optimizer_kwargs") or {})}
         super().__init__(observation_space, action_space, *arguments, **options)
@@ -84,8 +86,8 @@ class DuelingPolicy(DQNPolicy):
 
 
 class DuelingCnnPolicy(DuelingPolicy):
-    default_extractor = NatureCNN
+    default_extractor = PatchNatureCNN
 
 
 class DuelingMultiInputPolicy(DuelingPolicy):
-    default_extractor = CombinedExtractor
+    default_extractor = PatchCombinedExtractor

@@ -1,7 +1,9 @@
 """A framestack in the shapes that SB3's policies take."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
+from itertools import repeat
+from operator import call
 from typing import Any
 
 import gymnasium as gym
@@ -9,11 +11,11 @@ import numpy as np
 from gymnasium import spaces
 
 from safe_wrappers.oversight.images import channels_first, is_image
-from safe_wrappers.oversight.spaces import snapshot
 from safe_wrappers.wrappers.arguments import positive_int, record_arguments
 from safe_wrappers.wrappers.layers import Env
 
-Join = Callable[[Sequence[Any]], Any]
+# Takes an observation and how many times to push it. Returns a copy of the stack.
+Push = Callable[[Any, int], Any]
 
 
 class StackFrames(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -27,55 +29,63 @@ class StackFrames(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
         record_arguments(self, size=size)
         gym.Wrapper.__init__(self, env)
         self._size = positive_int("size", size)
-        self.observation_space, self._join = stacked(env.observation_space, self._size)
-        self._frames: deque[Any] = deque(maxlen=self._size)
+        self.observation_space, self._push = stacked(env.observation_space, self._size)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._frames.extend([snapshot(observation)] * self._size)
-        return self._join(self._frames), info
+        return self._push(observation, self._size), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        if info.get("executed_action", action) is not None:  # No time passes in a pruned step.
-            self._frames.append(snapshot(observation))
-        return self._join(self._frames), reward, terminated, truncated, info
+        time_passed = info.get("executed_action", action) is not None  # It stands still in a pruned step.
+        return self._push(observation, int(time_passed)), reward, terminated, truncated, info
 
 
-def stacked(space: spaces.Space[Any], size: int) -> tuple[spaces.Space[Any], Join]:
-    """The space of `size` stacked observations, and the function that stacks them."""
+def stacked(space: spaces.Space[Any], size: int) -> tuple[spaces.Space[Any], Push]:
+    """The space of `size` stacked observations, and the function that pushes onto a new stack of them."""
     match space:
         case spaces.Dict():
             by_key = {key: stacked(part, size) for key, part in space.items()}
             return (
                 spaces.Dict([(key, part) for key, (part, _) in by_key.items()]),
-                lambda frames: {key: join([frame[key] for frame in frames]) for key, (_, join) in by_key.items()},
+                lambda frame, times: {key: push(frame[key], times) for key, (_, push) in by_key.items()},
             )
         case spaces.Tuple():
-            parts, joins = zip(*(stacked(part, size) for part in space), strict=True)
-            return (
-                spaces.Tuple(parts),
-                lambda frames: tuple(join([frame[i] for frame in frames]) for i, join in enumerate(joins)),
-            )
+            parts, pushes = zip(*(stacked(part, size) for part in space), strict=True)
+            return spaces.Tuple(parts), lambda frame, times: tuple(map(call, pushes, frame, repeat(times)))
         case spaces.Discrete():
-            return spaces.MultiDiscrete([space.n] * size, start=[space.start] * size), _array_join((), np.int64)
+            return spaces.MultiDiscrete([space.n] * size, start=[space.start] * size), ArrayStack((), np.int64, size)
         case spaces.Box():
-            join = _array_join(space.shape, space.dtype)
-            return spaces.Box(join([space.low] * size), join([space.high] * size), dtype=space.dtype.type), join
+            push = ArrayStack(space.shape, space.dtype, size)
+            return spaces.Box(push(space.low, size), push(space.high, size), dtype=space.dtype.type), push
         case spaces.MultiDiscrete():
-            join = _array_join(space.shape, np.int64)
-            return spaces.MultiDiscrete(join([space.nvec] * size), start=join([space.start] * size)), join
+            push = ArrayStack(space.shape, np.int64, size)
+            return spaces.MultiDiscrete(push(space.nvec, size), start=push(space.start, size)), push
         case spaces.MultiBinary():
-            join = _array_join(space.shape, np.int8)
-            shape = join([np.zeros(space.shape, np.int8)] * size).shape
-            return spaces.MultiBinary(shape[0] if len(shape) == 1 else shape), join
+            push = ArrayStack(space.shape, np.int8, size)
+            return spaces.MultiBinary(push.shape[0] if len(push.shape) == 1 else push.shape), push
     raise TypeError(f"StackFrames cannot stack observations of the space {space}.")
 
 
-def _array_join(shape: tuple[int, ...], dtype: Any) -> Join:
-    if not shape:
-        return lambda frames: np.array(frames, dtype)
-    if len(shape) == 2 and is_image(shape, dtype):
-        return lambda frames: np.stack(frames, axis=-1, dtype=dtype)
-    axis = 0 if channels_first(shape) or len(shape) > 3 else -1
-    return lambda frames: np.concatenate(frames, axis=axis, dtype=dtype)
+class ArrayStack:
+    """Frames joined along their first or last axis. One shift of the whole memory drops the oldest."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any, size: int) -> None:
+        if not shape or (len(shape) == 2 and is_image(shape, dtype)):
+            shape, axis = (*shape, 1), len(shape)
+        else:
+            axis = 0 if channels_first(shape) or len(shape) > 3 else len(shape) - 1
+        self.shape = (*shape[:axis], shape[axis] * size, *shape[axis + 1 :])
+        self._rows, self._width = math.prod(shape[:axis]), math.prod(shape[axis:])
+        self._memory = np.zeros(math.prod(self.shape), dtype)
+
+    def __call__(self, frame: Any, times: int) -> np.ndarray:
+        memory, rows, width = self._memory, self._rows, self._width
+        frame = np.asarray(frame).reshape(rows, width)
+        for _ in range(times):
+            memory[:-width] = memory[width:]
+            newest = memory.reshape(rows, -1)[:, -width:]
+            # NumPy is many times slower over short rows, such as a pixel's colours, than down long columns.
+            for columns in range(width) if rows > width**3 else (slice(None),):
+                newest[:, columns] = frame[:, columns]
+        return memory.reshape(self.shape).copy()
