@@ -8,6 +8,7 @@ import safe_wrappers as sw
 from safe_wrappers.blocker.fitting import NETWORKS
 from safe_wrappers.cli import arguments, main
 from safe_wrappers.experiments.agents import ANY_GAME
+from safe_wrappers.experiments.jobs import run_jobs
 from safe_wrappers.experiments.players import PLAYERS
 from safe_wrappers.experiments.tasks import TASKS
 from safe_wrappers.experiments.trials import ARMS
@@ -137,3 +138,8 @@ def test_one_blocker_guards_every_kind_of_agent(pong, command):
     rows = [line.split(" | ") for line in output.splitlines() if line.startswith("Pong")]
     assert [row[1] for row in rows] == ["ppo", "a2c", "recurrent", "double-dqn", "catastrophe-loving"]
     assert {row[2] for row in rows} == {"0.0 ± 0.0"}
+
+
+def test_a_job_that_cannot_be_sent_fails_at_once():
+    with pytest.raises(AttributeError, match="local object"):
+        list(run_jobs([lambda: None] * 4, 2))

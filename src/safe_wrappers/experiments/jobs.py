@@ -1,6 +1,7 @@
 """Running independent jobs side by side, here or on a Ray cluster."""
 
 import multiprocessing
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from typing import Any
@@ -18,6 +19,7 @@ def run_jobs(jobs: Sequence[Callable[[], Any]], at_once: int = 1, ray: str | Non
 
         yield from run_on_ray(jobs, ray)
         return
+    pickle.dumps(jobs)  # Left to the pool, a job that cannot be sent makes its shutdown hang.
     threads = max(torch.get_num_threads() // at_once, 1)
     pool = ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,))
     try:
