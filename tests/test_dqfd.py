@@ -235,3 +235,15 @@ def test_the_default_extractors_see_images_as_sb3s_do(normalize_images, in_dict)
     ours.policy.load_state_dict(stock.policy.state_dict())
     seen = ours.policy.obs_to_tensor(env.reset(seed=0)[0])[0]
     torch.testing.assert_close(ours.q_net(seen), stock.q_net(seen), rtol=1e-3, atol=1e-4)
+
+
+def test_bfloat16_features_give_nearly_the_same_values_in_full_precision(tmp_path):
+    env = Tape(gym.spaces.Dict(pov=gym.spaces.Box(0, 255, (3, 40, 40), np.uint8)))
+    exact, brief = (
+        DQfD("MultiInputPolicy", env, 1e-4, 50, seed=0, policy_kwargs={"features_extractor_kwargs": {"bfloat16": on}})
+        for on in (False, True)
+    )
+    brief.save(tmp_path / "agent")
+    seen = exact.policy.obs_to_tensor(env.reset(seed=0)[0])[0]
+    expected, found = exact.q_net(seen), DQfD.load(tmp_path / "agent").q_net(seen)
+    assert found.dtype == torch.float32 and 0 < (found - expected).abs().max() < 1e-3

@@ -14,6 +14,7 @@ import torch
 from common import print_table
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.logger import configure
+from stable_baselines3.common.torch_layers import NatureCNN
 from timings.clock import HEADER, compared, timed
 from torch.nn import functional
 
@@ -117,12 +118,17 @@ def plain_update(agent, buffers):
 
 def updates():
     small = {"features_extractor_class": SmallCNN, "net_arch": [128]}
-    for name, shape, network in (("SmallCNN", (6, 32, 32), small), ("NatureCNN", (4, 84, 84), {})):
-        agent = DQfD("CnnPolicy", Screen(shape), buffer_size=5000, policy_kwargs=network)
+    nature, brief = {"features_extractor_class": NatureCNN}, {"features_extractor_kwargs": {"bfloat16": True}}
+    for name, shape, ours, theirs in (
+        ("SmallCNN", (6, 32, 32), small, small),
+        ("NatureCNN", (4, 84, 84), {}, nature),
+        ("NatureCNN, ours in bfloat16", (4, 84, 84), brief, nature),
+    ):
+        agent, plain = (DQfD("CnnPolicy", Screen(shape), 1e-4, 5000, policy_kwargs=each) for each in (ours, theirs))
         agent.set_logger(configure(None, []))
         spaces = (5000, agent.observation_space, agent.action_space)
         fill([agent.replay_buffer, *(stock := [ReplayBuffer(*spaces), NStepReplayBuffer(*spaces, n_steps=10)])], 4000)
-        times = timed({"ours": lambda agent=agent: agent.train(1, 32), "plain": plain_update(agent, stock)}, 10)
+        times = timed({"ours": lambda agent=agent: agent.train(1, 32), "plain": plain_update(plain, stock)}, 10)
         yield compared(f"An update with {name}: ms", times["ours"] * 1e3, times["plain"] * 1e3)
 
 

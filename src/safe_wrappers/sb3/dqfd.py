@@ -286,9 +286,11 @@ class DQfD(DQN):
         self.policy.optimizer.zero_grad()
         loss.backward()
         parameters = [p for group in self.policy.optimizer.param_groups for p in group["params"] if p.grad is not None]
+        gradients = [parameter.grad for parameter in parameters]
         if self.l2:
             # The L2 term's gradient, without the cost of differentiating it.
-            torch._foreach_add_([p.grad for p in parameters], [p.detach() for p in parameters], alpha=2 * self.l2)
-        torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm, foreach=True)
+            torch._foreach_add_(gradients, [p.detach() for p in parameters], alpha=2 * self.l2)
+        if (norm := torch.stack(torch._foreach_norm(gradients)).norm().item()) > self.max_grad_norm:
+            torch._foreach_mul_(gradients, self.max_grad_norm / norm)
         self.policy.optimizer.step()
         return torch.cat([loss[None], terms]).detach()

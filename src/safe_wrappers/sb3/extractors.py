@@ -1,5 +1,6 @@
 """Features extractors that are quick on a CPU."""
 
+from contextlib import nullcontext
 from itertools import islice
 from typing import Any, NamedTuple, Self
 
@@ -39,36 +40,43 @@ class Patches(NamedTuple):
 
 
 class PatchNatureCNN(NatureCNN):
-    """SB3's network with the same parameters and results. Its first layer, 8 × 8 at stride 4, is 2 × 2 on patches."""
+    """SB3's network with the same parameters and results. Its first layer, 8 × 8 at stride 4, is 2 × 2 on patches.
 
-    def __init__(self, observation_space: Any, features_dim: int = 512, normalized_image: bool = False) -> None:
+    :param bfloat16: compute the features in that format. The weights and the Q-values keep their precision.
+    """
+
+    def __init__(
+        self, observation_space: Any, features_dim: int = 512, normalized_image: bool = False, bfloat16: bool = False
+    ) -> None:
         super().__init__(observation_space, features_dim, normalized_image)
-        self.takes_patches = not normalized_image
+        self.takes_patches, self._in_bfloat16 = not normalized_image, bfloat16
 
     def forward(self, observations: torch.Tensor | Patches) -> torch.Tensor:
-        if not isinstance(observations, Patches):
-            return super().forward(observations)
         first: Any = self.cnn[0]
-        weight = first.weight.unflatten(2, (2, PATCH)).unflatten(4, (2, PATCH)).permute(0, 1, 3, 5, 2, 4).flatten(1, 3)
-        hidden = nn.functional.conv2d(
-            observations.pixels.permute(0, 3, 1, 2), weight / observations.brightest, first.bias
-        )
-        for layer in (*islice(self.cnn, 1, None), *self.linear):
-            hidden = hidden.relu_() if isinstance(layer, nn.ReLU) else layer(hidden)
-        return hidden
+        with torch.autocast(first.weight.device.type, torch.bfloat16) if self._in_bfloat16 else nullcontext():
+            if isinstance(observations, Patches):
+                weight = first.weight.unflatten(2, (2, PATCH)).unflatten(4, (2, PATCH)).permute(0, 1, 3, 5, 2, 4)
+                weight = weight.flatten(1, 3) / observations.brightest
+                hidden = nn.functional.conv2d(observations.pixels.permute(0, 3, 1, 2), weight, first.bias)
+            else:
+                hidden = first(observations)
+            for layer in (*islice(self.cnn, 1, None), *self.linear):
+                hidden = hidden.relu_() if isinstance(layer, nn.ReLU) else layer(hidden)
+        return hidden.to(first.weight.dtype)
 
 
 class PatchCombinedExtractor(CombinedExtractor):
     """SB3's extractor for Dict observations, with `PatchNatureCNN` for the images."""
 
     def __init__(
-        self, observation_space: spaces.Dict, cnn_output_dim: int = 256, normalized_image: bool = False
+        self, observation_space: Any, cnn_output_dim: int = 256, normalized_image: bool = False, bfloat16: bool = False
     ) -> None:
         super().__init__(observation_space, cnn_output_dim, normalized_image)
         self.takes_patches = not normalized_image
         for key, extractor in self.extractors.items():
             if isinstance(extractor, NatureCNN):
-                self.extractors[key] = PatchNatureCNN(observation_space[key], cnn_output_dim, normalized_image)
+                space = observation_space[key]
+                self.extractors[key] = PatchNatureCNN(space, cnn_output_dim, normalized_image, bfloat16)
 
 
 class SmallCNN(BaseFeaturesExtractor):
