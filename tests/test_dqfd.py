@@ -70,10 +70,11 @@ def test_other_subgoals_frames_have_no_reward_and_no_margin():
     assert found.margin.item() == pytest.approx(0.8 + 0.4 - 1)
 
 
-def test_an_update_descends_the_papers_loss():
+@pytest.mark.parametrize("longest", [1e9, 0.05])
+def test_an_update_descends_the_papers_loss(longest):
     episode = sw.Episode(np.eye(4, dtype=np.float32)[:3], [1, 0], [1.0, 2.0], terminated=False)
     weights = {"n_step_weight": 0.7, "margin_weight": 0.3, "l2": 0.01, "huber_delta": 100, "gamma": 0.9}
-    sgd = {"policy_kwargs": {"optimizer_class": torch.optim.SGD}, "learning_rate": 0.1, "max_grad_norm": 1e9}
+    sgd = {"policy_kwargs": {"optimizer_class": torch.optim.SGD}, "learning_rate": 0.1, "max_grad_norm": longest}
     model = DQfD("MlpPolicy", "CartPole-v1", demonstrations=[episode], batch_size=2, seed=0, **weights, **sgd)
     torch.nn.init.normal_(model.q_net_target.q_net[-1].weight)
     net, states = copy.deepcopy(model.q_net), torch.eye(4)[:3]
@@ -85,6 +86,7 @@ def test_an_update_descends_the_papers_loss():
     margin = torch.maximum(taken, q[[0, 1], [0, 1]] + 0.4) - taken
     loss = ((taken - one_step) ** 2 / 2 + 0.7 * (taken - n_step) ** 2 / 2 + 0.3 * margin).mean()
     (loss + 0.01 * sum(parameter.square().sum() for parameter in net.parameters())).backward()
+    torch.nn.utils.clip_grad_norm_(net.parameters(), longest)
     model.pretrain(1)
     for before, after in zip(net.parameters(), model.q_net.parameters(), strict=True):
         torch.testing.assert_close(after, before - 0.1 * before.grad)
