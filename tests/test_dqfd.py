@@ -99,6 +99,11 @@ def test_pretraining_alone_learns_the_demonstrated_skill(shown):
     assert evaluate_policy(model.learn(0), env, 3)[0] == 100
 
 
+def test_an_agent_plays_alike_after_pretrain_and_after_learning_no_steps(shown):
+    first, second = (DQfD("MlpPolicy", "CartPole-v1", demonstrations=shown, pretrain_updates=1) for _ in range(2))
+    assert first.pretrain().exploration_rate == second.learn(0).exploration_rate == 0.1
+
+
 def test_the_share_falls_with_episodes_and_survives_saving(shown, tmp_path):
     env = lambda: make_vec_env(lambda: gym.make("CartPole-v1", max_episode_steps=5), 2)  # noqa: E731
     model = DQfD("MlpPolicy", env(), demonstrations=shown, pretrain_updates=3, forget_episodes=16, train_freq=5)

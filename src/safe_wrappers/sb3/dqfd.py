@@ -148,6 +148,7 @@ class DQfD(DQN):
             raise DemonstrationError("Pre-training needs demonstrations. Pass them to the constructor or to load().")
         if not hasattr(self, "_logger"):
             self._logger = configure_logger(self.verbose)
+        self._start_exploring()
         # As many updates between copies to the target network as there will be in play.
         steps_per_update = self.train_freq.frequency * self.n_envs / abs(self.gradient_steps or 1)  # type: ignore[union-attr]
         between_copies = max(round(self.target_update_interval / steps_per_update), 1)
@@ -178,7 +179,7 @@ class DQfD(DQN):
             )
         if len(self.replay_buffer.demos):
             self.pretrain()
-        self.exploration_rate = self.exploration_rate or self.exploration_initial_eps
+        self._start_exploring()
         return super().learn(total_timesteps, callback, log_interval, tb_log_name, *arguments, **options)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
@@ -196,6 +197,10 @@ class DQfD(DQN):
         choices = np.flatnonzero(self._allowed.cpu().numpy())
         explores = (np.random.random(actions.shape) < self.exploration_rate) & np.isin(actions, choices)
         return np.where(explores, np.random.choice(choices, actions.shape), actions), state
+
+    def _start_exploring(self) -> None:
+        """SB3 leaves ε at 0 until the first step, and without it a pre-trained agent is soon stuck in a loop."""
+        self.exploration_rate = self.exploration_rate or self.exploration_initial_eps
 
     def _setup_model(self) -> None:
         self.replay_buffer_class = AggregatingBuffer
