@@ -1,4 +1,4 @@
-"""SB3's usual PPO on Pong with no guard, for as much CPU time as pong_long.py takes to reach +15."""
+"""SB3's usual PPO on Pong with no guard, for more CPU time than pong_long.py takes."""
 
 import time
 
@@ -9,7 +9,7 @@ from timings.training import stock_ppo
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--seconds", type=int, default=800)
+    arguments.add_argument("--seconds", type=int, default=900)
     seconds = arguments.parse_args().seconds
     torch.set_num_threads(1)
     agent = stock_ppo()

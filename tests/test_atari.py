@@ -1,5 +1,6 @@
 from collections import deque
 
+import ale_py
 import cv2
 import gymnasium as gym
 import numpy as np
@@ -150,6 +151,7 @@ def test_every_frame_of_a_vec_env_runs_a_passed_action_resets_and_sticky_repeats
 
 
 def test_the_vec_env_stands_in_for_sb3s():
+    gym.register_envs(ale_py)
     stock = VecFrameStack(make_atari_env("SpaceInvadersNoFrameskip-v4"), 4)
     results = []
     for options in ({}, {"vec_env_cls": DummyVecEnv}, {"vec_env_cls": SubprocVecEnv, **FORK}, {"processes": 2, **FORK}):

@@ -20,7 +20,7 @@ ROUNDS, STEPS = 7, 640
 OURS, STOCK_GUARD, UNGUARDED = "`make_vec_env` with a Blocker", "The stock guard", "SB3's stack with no guard"
 PROCESSES = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
 TWO = {"processes": 2, "vec_env_kwargs": PROCESSES["vec_env_kwargs"]}
-IN_PROCESSES, IN_TWO, TWO_THREADS = ", in `SubprocVecEnv`", ", `processes=2`", ", two torch threads"
+IN_PROCESSES, IN_TWO, TWO_THREADS = ", in `SubprocVecEnv`", ", `processes=2` for 8", ", two torch threads"
 
 
 def stepper(envs):
@@ -70,7 +70,7 @@ def emulator(game, n_envs):
 
 def stacks(game, blocker, n_envs):
     name = f"{game}NoFrameskip-v4"
-    guard = [partial(sw.atari.make, overseer=blocker)]
+    guard, two = [partial(sw.atari.make, overseer=blocker)], TWO if n_envs > 1 else {}
     return {
         "The emulator alone": emulator(game, n_envs),
         "ale-py's `AtariVectorEnv`, one thread, no guard": stepper(
@@ -78,7 +78,7 @@ def stacks(game, blocker, n_envs):
         ),
         "`make_vec_env` with the rule": stepper(sw.atari.make_vec_env(game, n_envs, seed=0)),
         OURS: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker)),
-        OURS + IN_TWO: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker, **TWO)),
+        OURS + IN_TWO: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker, **two)),
         OURS + IN_PROCESSES: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker, **PROCESSES)),
         "`make` with a Blocker, in `SyncVectorEnv`": stepper(gym.make_vec(name, n_envs, "sync", wrappers=guard)),
         "`make` with a Blocker, in `AsyncVectorEnv`": stepper(gym.make_vec(name, n_envs, "async", wrappers=guard)),
@@ -101,7 +101,11 @@ def report(options):
     for title, ours, theirs in (
         ("One core: speed-up on SB3 with no guard", OURS, [UNGUARDED]),
         ("One core: speed-up on the stock guard", OURS, [STOCK_GUARD]),
-        ("`processes=2`: on the fastest stock guard", OURS + IN_TWO, [name for name in work if STOCK_GUARD in name]),
+        (
+            "Two cores: speed-up on the fastest stock guard",
+            OURS + IN_TWO,
+            [name for name in work if STOCK_GUARD in name],
+        ),
     ):
         rows.append([title, *(f"{min(map(times.get, theirs)) / times[ours]:.2f}×" for times in columns.values())])
     print_table(["µs a step", *columns], rows)

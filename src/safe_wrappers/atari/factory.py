@@ -115,7 +115,7 @@ def make_vec_env(
     terminal_on_life_loss: bool = True,
     noop_starts: bool = True,
     drills: int = 0,
-    processes: int = 0,
+    processes: int = 1,
     monitor_dir: Folder | None = None,
     vec_env_cls: "type[VecEnv] | None" = None,
     vec_env_kwargs: dict[str, Any] | None = None,
@@ -127,7 +127,7 @@ def make_vec_env(
 
     :param clip_reward: keep only the sign of the game's rewards. The penalty is never clipped or scaled.
     :param drills: this many of the environments start a new game at the first lost point, and log no scores.
-    :param processes: share the environments among this many worker processes, one for each core at most.
+    :param processes: share the environments among this many processes, this one included; one for each core at most.
     :param options: the arguments of `make`.
     """
     from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv, NoopResetEnv
@@ -138,7 +138,9 @@ def make_vec_env(
 
     if not 0 <= drills <= positive_int("n_envs", n_envs):
         raise ValueError(f"drills must be from 0 to n_envs, got {drills!r}.")
-    if processes and vec_env_cls:
+    if positive_int("processes", processes) > n_envs:
+        raise ValueError(f"processes must be from 1 to n_envs, got {processes!r}.")
+    if processes > 1 and vec_env_cls:
         raise ValueError("`processes` and `vec_env_cls` each choose how the environments run; give one at most.")
 
     def build(rank: int) -> Env:
@@ -155,8 +157,8 @@ def make_vec_env(
 
     builders = [partial(build, rank) for rank in range(n_envs)]
     vector_class: Any = vec_env_cls or AtariVecEnv
-    if processes:
-        vector_class = partial(ShardedVecEnv, processes=positive_int("processes", processes))
+    if processes > 1:
+        vector_class = partial(ShardedVecEnv, processes=processes)
     vector = vector_class(builders, **(vec_env_kwargs or {}))
     vector.seed(seed)
     return vector

@@ -40,12 +40,16 @@ class Shard(gym.Env[Any, bytes]):
 
 
 class ShardedVecEnv(VecEnv):
-    """Gives the same results as `AtariVecEnv`. An error in a worker is raised here, as itself."""
+    """Gives the same results as `AtariVecEnv`. An error in a worker is raised here, as itself.
+
+    This process steps the first share, while it would otherwise wait.
+    """
 
     def __init__(self, env_fns: Sequence[Callable[[], Env]], processes: int, start_method: str | None = None) -> None:
-        self._shares = [share.tolist() for share in np.array_split(range(len(env_fns)), min(processes, len(env_fns)))]
+        self._shares = [share.tolist() for share in np.array_split(range(len(env_fns)), processes)]
         shards: list[Any] = [partial(Shard, [env_fns[index] for index in share]) for share in self._shares]
-        self._host = SubprocVecEnv(shards, start_method)
+        self._host, self._own = SubprocVecEnv(shards[1:], start_method), shards[0]()
+        self._own_request = b""
         try:
             first, *_ = self._ask([attrgetter("observation_space", "action_space")] * len(shards))
         except BaseException:
@@ -71,6 +75,7 @@ class ShardedVecEnv(VecEnv):
         return np.concatenate(observations), np.concatenate(rewards), np.concatenate(dones), list(chain(*infos))
 
     def close(self) -> None:
+        self._own.close()
         self._host.close()
 
     def get_images(self) -> Sequence[np.ndarray | None]:
@@ -103,14 +108,15 @@ class ShardedVecEnv(VecEnv):
 
     def _send(self, requests: Sequence[Request]) -> None:
         # A request that reached only some of the workers would leave their answers one behind for good.
-        self._host.step_async([cloudpickle.dumps(request) for request in requests])  # type: ignore[arg-type]
+        self._own_request, *others = [cloudpickle.dumps(request) for request in requests]
+        self._host.step_async(others)  # type: ignore[arg-type]
 
     def _ask(self, requests: Sequence[Request]) -> list[Any]:
         self._send(requests)
         return self._answers()
 
     def _answers(self) -> list[Any]:
-        replies = self._host.step_wait()[3]
+        replies = [self._own.step(self._own_request)[4], *self._host.step_wait()[3]]
         for reply in replies:
             if "error" in reply:
                 raise reply["error"]
