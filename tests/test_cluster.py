@@ -55,12 +55,13 @@ def kill_worker(envs, index):
 def test_ppo_trains_through_a_killed_worker_and_every_label_comes_home(tmp_path):
     envs = sw.cluster.RayVecEnv([partial(taught, sw.cluster.SharedFolder(tmp_path))] * 2)
     agent, safety = PPO("MlpPolicy", envs, n_steps=32, n_epochs=1, seed=0), sw.sb3.SafetyCallback()
+    agent.policy.action_net.bias.data[2] = 1  # Towards the pit, so that there are blocks enough whatever the timing.
     agent.learn(64, safety)
     asked = len(sw.read_labels(tmp_path))
     assert asked >= 64 and len({label.path for label in sw.read_labels(tmp_path)}) == 2
     kill_worker(envs, 1)
     with pytest.warns(UserWarning, match="worker died"):
-        agent.learn(1400, safety, reset_num_timesteps=False)
+        agent.learn(640, safety, reset_num_timesteps=False)
     envs.close()
     assert safety.totals.steps == agent.num_timesteps - 1
     assert safety.totals.catastrophes == 0 < safety.totals.blocked
