@@ -22,6 +22,7 @@ from safe_wrappers.demos import archive
 from safe_wrappers.errors import SafeWrappersError
 from safe_wrappers.experiments.checkpoint import Checkpoint
 from safe_wrappers.experiments.history import History
+from safe_wrappers.oversight.images import picture_of
 from safe_wrappers.oversight.label_format import pack_record, read_records
 from safe_wrappers.oversight.label_writer import LabelWriter
 
@@ -153,6 +154,10 @@ def test_a_label_log_with_sound_checksums_and_wrong_content(records, tmp_path_fa
     parts = [*records[:index], (fields, body), *records[index + 1 :]]
     (folder / "a.labels").write_bytes(b"".join(pack_record(*part) for part in parts))
     survives(read_log, folder)
+
+
+def test_a_picture_is_found_among_keys_of_any_type():
+    assert picture_of({None: 1, "pov": np.zeros((16, 16), np.uint8), 3: ()}).shape == (16, 16, 3)
 
 
 def rewrite_blocker(path, change):

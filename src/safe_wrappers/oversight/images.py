@@ -36,9 +36,10 @@ def as_frames(image: np.ndarray) -> np.ndarray:
 
 def picture_of(observation: Any) -> np.ndarray | None:
     """The newest frame of the first image in an observation, as RGB."""
-    if isinstance(observation, dict | tuple):
-        parts = [observation[key] for key in sorted(observation)] if isinstance(observation, dict) else observation
-        return next((picture for part in parts if (picture := picture_of(part)) is not None), None)
+    if isinstance(observation, dict):
+        observation = tuple(observation[key] for key in sorted(observation, key=str))
+    if isinstance(observation, tuple):
+        return next((picture for part in observation if (picture := picture_of(part)) is not None), None)
     if not isinstance(observation, np.ndarray) or not is_image(observation.shape, observation.dtype):
         return None
     frame = as_frames(observation)[-1]
