@@ -29,6 +29,8 @@ def python(*words, **options):
 
 @pytest.mark.parametrize(("name", "episodes"), [("PongNoFrameskip-v4", 1), ("CliffWalking-v1", 2)])
 def test_rl_zoo_trains_evaluates_and_replays_behind_the_guard(name, episodes, tmp_path, monkeypatch):
+    for module in (gym.wrappers, gym.wrappers.common):
+        monkeypatch.setattr(module, "TimeLimit", module.TimeLimit)  # Importing the Zoo replaces it.
     train, enjoy = pytest.importorskip("rl_zoo3.train").train, pytest.importorskip("rl_zoo3.enjoy").enjoy
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ZOO)

@@ -179,3 +179,11 @@ def test_the_time_cost_of_the_papers_figures_and_of_a_log(tmp_path):
     tape = Tape()
     labels = record(tape, lambda o, a: sw.Verdict(tape.time % 4 == 0, seconds=0.5), tmp_path, 20, block=False)
     assert sw.TimeCost.measure(labels) == sw.TimeCost(0.5, 4, 5, timed=True)
+
+
+def test_labels_on_text_actions_are_read_and_a_fit_says_why_it_cannot(tmp_path):
+    env = Tape(action_space=spaces.Text(4))
+    labels = record(env, lambda observation, action: len(action) == 1, tmp_path, 200)
+    assert [label.replacement if label.blocked else label.action for label in labels] == env.ran
+    with pytest.raises(sw.errors.BlockerError, match="Text"):
+        sw.Blocker.fit(labels)

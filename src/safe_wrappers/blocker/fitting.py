@@ -7,6 +7,7 @@ from safe_wrappers.blocker.model import HeldOut, Model
 from safe_wrappers.blocker.paper_net import ARCHITECTURES
 from safe_wrappers.errors import BlockerError, TooFewLabelsError
 from safe_wrappers.oversight.labels import Labels
+from safe_wrappers.oversight.spaces import Opaque, leaves
 
 NETWORKS = ("default", *ARCHITECTURES)
 MARGIN = 1.0
@@ -16,6 +17,8 @@ HIGHEST_THRESHOLD = 0.1
 def fit_model(labels: Labels, network: str, seed: int) -> tuple[Model, HeldOut]:
     if network not in NETWORKS:
         raise BlockerError(f"network must be one of {', '.join(NETWORKS)}; got {network!r}.")
+    if any(isinstance(part, Opaque) for _, part in leaves(labels.signature.action_space)):
+        raise BlockerError(f"A Blocker needs actions that are numbers; the labels' are {labels.signature.actions}.")
     if not 0 < labels.blocked.sum() < len(labels):
         raise TooFewLabelsError(
             "Too few catastrophes are spread over time: all blocked or all allowed labels fall into one short "

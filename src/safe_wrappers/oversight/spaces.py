@@ -12,6 +12,16 @@ Path = tuple[str | int, ...]
 MOST_ELEMENTS = 2**28
 
 
+class Opaque(spaces.Space[Any]):
+    """Stands for a stored space of which only the type's name was kept, such as Text."""
+
+    def contains(self, x: Any) -> bool:
+        return True
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        raise ValueError("a space is of an unknown type")
+
+
 def describe(space: spaces.Space[Any]) -> Description:
     """The space as JSON data."""
     match space:
@@ -32,7 +42,7 @@ def describe(space: spaces.Space[Any]) -> Description:
 
 
 def rebuild(description: Description) -> spaces.Space[Any]:
-    """The inverse of `describe`. A space of any other type comes back as an opaque one."""
+    """The inverse of `describe`. A space of any other type comes back as `Opaque`."""
     if math.prod(map(int, description.get("shape", ()))) > MOST_ELEMENTS:
         raise ValueError(f"a space is past the limit of {MOST_ELEMENTS:,} elements")
     match description:
@@ -48,7 +58,7 @@ def rebuild(description: Description) -> spaces.Space[Any]:
             return spaces.Dict({key: rebuild(part) for key, part in parts.items()})
         case {"type": "Tuple", "spaces": parts}:
             return spaces.Tuple([rebuild(part) for part in parts])
-    return spaces.Space()
+    return Opaque()
 
 
 def space_of(value: Any) -> spaces.Space[Any]:
