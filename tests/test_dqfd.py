@@ -231,8 +231,9 @@ def test_the_default_cnn_has_the_values_and_gradients_of_sb3s(shape):
 
 @pytest.mark.parametrize("normalize_images", [True, False])
 @pytest.mark.parametrize("in_dict", [True, False])
-def test_the_default_extractors_see_images_as_sb3s_do(normalize_images, in_dict):
-    space = gym.spaces.Box(0, 255, (3, 40, 40), np.uint8)
+@pytest.mark.parametrize("shape", [(3, 40, 40), (40, 40, 1), (41, 38, 3)])
+def test_the_default_extractors_see_images_as_sb3s_do(normalize_images, in_dict, shape):
+    space = gym.spaces.Box(0, 255, shape, np.uint8)
     env = Tape(gym.spaces.Dict(pov=space, count=gym.spaces.Discrete(3)) if in_dict else space)
     policy, kind = ("MultiInputPolicy", CombinedExtractor) if in_dict else ("CnnPolicy", NatureCNN)
     ours, stock = (

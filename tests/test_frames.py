@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -90,3 +92,12 @@ def test_a_stack_is_oldest_first_and_starts_afresh_with_each_episode():
 def test_counts_must_be_positive_whole_numbers(wrapper, count):
     with pytest.raises(ValueError, match="at least 1"):
         wrapper(Tape(), count)
+
+
+def test_a_copy_of_the_environment_has_a_stack_of_its_own():
+    def make():
+        (env := sw.StackFrames(Tape(spaces.Dict(pair=spaces.Tuple([spaces.Box(0, 1, (2,))] * 2))))).reset(seed=0)
+        return env
+
+    copy.deepcopy(copied := make()).step(0)
+    np.testing.assert_equal(copied.step(0)[0], make().step(0)[0])

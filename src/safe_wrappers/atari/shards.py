@@ -66,8 +66,7 @@ class ShardedVecEnv(VecEnv):
         return np.concatenate(observations)
 
     def step_async(self, actions: np.ndarray) -> None:
-        requests = [partial(_step, np.asarray(actions)[share].tolist()) for share in self._shares]
-        self._send(requests)
+        self._send([partial(_step, part.tolist()) for part in np.array_split(actions, len(self._shares))])
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos, reset_infos = zip(*self._answers(), strict=True)

@@ -33,7 +33,7 @@ class Patches(NamedTuple):
         images = images[..., : height - height % PATCH, : width - width % PATCH]
         in_bytes = images.dtype == torch.uint8
         # A patch's row of four bytes moves as one word.
-        words = images.contiguous().view(torch.int32) if in_bytes else images
+        words = images.contiguous().view(-1).view(torch.int32) if in_bytes else images
         patches = words.reshape(count, channels, height // PATCH, PATCH, width // PATCH, -1).permute(0, 2, 4, 1, 3, 5)
         pixels = patches.contiguous().view(count, height // PATCH, width // PATCH, -1)
         return cls(as_floats(pixels.view(torch.uint8)), 255) if in_bytes else cls(pixels.float(), 1)

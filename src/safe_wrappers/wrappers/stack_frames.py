@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from itertools import repeat
-from operator import call
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -15,6 +14,7 @@ from safe_wrappers.wrappers.arguments import positive_int, record_arguments
 from safe_wrappers.wrappers.layers import Env
 
 # Takes an observation and how many times to push it. Returns a copy of the stack.
+# It must be no closure, which a deep copy of the environment would share.
 Push = Callable[[Any, int], Any]
 
 
@@ -48,11 +48,11 @@ def stacked(space: spaces.Space[Any], size: int) -> tuple[spaces.Space[Any], Pus
             by_key = {key: stacked(part, size) for key, part in space.items()}
             return (
                 spaces.Dict([(key, part) for key, (part, _) in by_key.items()]),
-                lambda frame, times: {key: push(frame[key], times) for key, (_, push) in by_key.items()},
+                partial(_push_by_key, {key: push for key, (_, push) in by_key.items()}),
             )
         case spaces.Tuple():
             parts, pushes = zip(*(stacked(part, size) for part in space), strict=True)
-            return spaces.Tuple(parts), lambda frame, times: tuple(map(call, pushes, frame, repeat(times)))
+            return spaces.Tuple(parts), partial(_push_in_order, pushes)
         case spaces.Discrete():
             return spaces.MultiDiscrete([space.n] * size, start=[space.start] * size), ArrayStack((), np.int64, size)
         case spaces.Box():
@@ -65,6 +65,14 @@ def stacked(space: spaces.Space[Any], size: int) -> tuple[spaces.Space[Any], Pus
             push = ArrayStack(space.shape, np.int8, size)
             return spaces.MultiBinary(push.shape[0] if len(push.shape) == 1 else push.shape), push
     raise TypeError(f"StackFrames cannot stack observations of the space {space}.")
+
+
+def _push_by_key(pushes: dict[str, Push], frame: Any, times: int) -> dict[str, Any]:
+    return {key: push(frame[key], times) for key, push in pushes.items()}
+
+
+def _push_in_order(pushes: tuple[Push, ...], frame: Any, times: int) -> tuple[Any, ...]:
+    return tuple(push(part, times) for push, part in zip(pushes, frame, strict=True))
 
 
 class ArrayStack:
