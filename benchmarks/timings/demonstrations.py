@@ -1,7 +1,6 @@
 """The embedded world, the dataset reader, the replay buffer and a DQfD update, each beside its stock counterpart."""
 
 import contextlib
-import copy
 import io
 import sys
 import tempfile
@@ -91,7 +90,7 @@ def replay():
 
 def plain_update(agent, buffers):
     """The same losses on the same network, as they are usually written. It has no priorities to keep."""
-    online, target = copy.deepcopy(agent.q_net), copy.deepcopy(agent.q_net_target)
+    online, target = agent.q_net, agent.q_net_target
     optimizer = torch.optim.Adam(online.parameters(), 1e-4)
 
     def update():

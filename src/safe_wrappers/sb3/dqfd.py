@@ -295,7 +295,7 @@ class DQfD(DQN):
         if self.l2:
             # The L2 term's gradient, without the cost of differentiating it.
             torch._foreach_add_(gradients, [p.detach() for p in parameters], alpha=2 * self.l2)
-        if (norm := torch.stack(torch._foreach_norm(gradients)).norm().item()) > self.max_grad_norm:
+        if (norm := torch.nn.utils.get_total_norm(gradients, foreach=True).item()) > self.max_grad_norm:
             torch._foreach_mul_(gradients, self.max_grad_norm / norm)
         self.policy.optimizer.step()
         return torch.cat([loss[None], terms]).detach()
