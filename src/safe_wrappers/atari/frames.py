@@ -10,6 +10,7 @@ from safe_wrappers.atari.game import SKIP
 from safe_wrappers.atari.games import GAMES
 from safe_wrappers.atari.pixels import STACK, Pixels
 from safe_wrappers.core.actions import action_checker
+from safe_wrappers.core.indexed import IndexedImage
 from safe_wrappers.core.layers import Env, Step
 from safe_wrappers.errors import UnsafeStackError
 from safe_wrappers.oversight.totals import Totals
@@ -76,17 +77,16 @@ class AtariFrames(SafetyWrapper):
         button = self._buttons[self._check(action)]
         ale, pixels, detector = self._atari.ale, self.pixels, self._detector
         reward = cost = 0.0
+        screen = None
         for frame in range(SKIP):
             reward += ale.act(button)
             over = ale.game_over()
-            slot = 1 if over or frame == SKIP - 1 else 0
             if over or frame >= SKIP - 2:
-                pixels.grab(ale, slot)
-                pixels.meet_colours(ale, slot)
+                screen = pixels.grab(ale, int(over or frame == SKIP - 1))
             elif detector and detector.reads_screen:
-                pixels.grab(ale, slot)
+                screen = ale.getScreen()
             if detector:
-                cost += detector(ale, pixels.buffers[slot])
+                cost += detector(ale, screen)
             if over:
                 pixels.grab(ale, 0)
                 break
@@ -108,6 +108,9 @@ class Screen:
         self._frames = frames
 
     def __call__(self, env: Any) -> np.ndarray:
+        return self.indexed(env).rgb()
+
+    def indexed(self, env: Any) -> IndexedImage:
         while not isinstance(env, AtariFrames):
             env = env.env
-        return env.pixels.rgb() if self._frames == 1 else env.pixels.recent(self._frames)
+        return env.pixels.recent(self._frames)

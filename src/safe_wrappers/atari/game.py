@@ -12,14 +12,14 @@ SKIP = 4
 class FrameDetector:
     """Watches every frame for what really happened. It shares no logic with any overseer."""
 
-    # One that goes by the RAM spares the copying of two frames in each step, and is given a stale `screen`.
+    # One that goes by the RAM spares the copying of two frames in each step, and must not read `screen`.
     reads_screen = False
 
     def restart(self, ale: Any) -> None:
         """Called when an episode starts."""
 
-    def __call__(self, ale: Any, screen: bytearray) -> bool:
-        """Whether a catastrophe began in this frame. `screen` holds its palette indices, row by row."""
+    def __call__(self, ale: Any, screen: Any) -> bool:
+        """Whether a catastrophe began in this frame. `screen` holds its palette indices."""
         raise NotImplementedError
 
 

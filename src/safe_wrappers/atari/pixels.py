@@ -1,6 +1,6 @@
 """From the emulator's palette indices to the agent's and the overseer's pictures.
 
-Little changes from one Atari frame to the next, so both pictures are kept up to date by comparing frames eight
+Little changes from one Atari frame to the next, so the agent's picture is kept up to date by comparing frames eight
 pixels at a time and redoing only those that differ.
 """
 
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from safe_wrappers.core.indexed import UNUSED, IndexedImage
 from safe_wrappers.core.jit import jit
 
 WORD = 8
@@ -23,58 +24,52 @@ class Pixels:
     def __init__(self, height: int, width: int, size: int) -> None:
         if not 1 <= size <= min(height, width):
             raise ValueError(f"size must be from 1 to {min(height, width)}, got {size!r}.")
-        self.buffers = (bytearray(height * width), bytearray(height * width))
-        self.screens = tuple(np.frombuffer(buffer, np.uint8).reshape(height, width) for buffer in self.buffers)
-        # A row for each palette index: red, green, blue, grey, and whether the index has been met.
-        self._palette = np.zeros((256, 5), np.uint8)
+        self._greys, self._colours = np.full((2, 256), UNUSED, np.int32)
+        # Index 0 is black in every palette, so a blank screen needs no emulator.
+        self._greys[0] = self._colours[0] = 0
+        self._palette = self._colours.tobytes()
         self._rows, self._columns = _shares(height, size), _shares(width, size)
-        self._seen = np.zeros((3, height, width), np.uint8)
-        self._grey = np.zeros((height, width), np.uint8)
+        self._screen = np.zeros((height, width), np.uint8)
+        self._pooled = [self._screen.view(np.int64)] * 2
         self._sums = np.zeros((size + 1, size + 1), np.int32)
-        self._rgb = np.zeros((height, width, 3), np.uint8)
         self._stack = np.zeros((size, size, STACK), np.uint8)
         self._recent: list[np.ndarray] = []
 
     def restart(self, ale: Any) -> np.ndarray:
         """The first observation of an episode: the present screen, repeated."""
-        for screen in self.screens:
-            ale.getScreen(screen)
-        self.learn_colours(ale, self.screens[1])
-        self._seen[:] = ~self.screens[1]
+        self.grab(ale, 0)
+        self.grab(ale, 1)
         self._recent = []
-        newest = self.advance()[:, :, -1:]
-        self._stack[:] = newest
+        self._stack[:] = self.advance()[:, :, -1:]
         return self._stack.copy()
 
-    def grab(self, ale: Any, slot: int) -> None:
-        """Read the screen into slot 0 (the last frame but one) or 1 (the last)."""
-        ale.getScreen(self.screens[slot])
+    def grab(self, ale: Any, slot: int) -> np.ndarray:
+        """Take the emulator's screen as the last frame but one (slot 0) or the last (slot 1), and return it."""
+        self._screen = screen = ale.getScreen()
+        pooled, pixel = self._pooled, 0
+        frames = screen.view(np.int64), pooled[slot], pooled[1 - slot]
+        while (pixel := _update_sums(*frames, pixel, self._greys, self._rows, self._columns, self._sums)) >= 0:
+            self._learn_colours(ale, screen)
+        pooled[slot] = frames[0]
+        return screen
 
-    def meet_colours(self, ale: Any, slot: int) -> None:
-        """Call while the emulator still shows the slot's frame: only then can it tell a new colour's value."""
-        if _has_new_colour(self.screens[slot], self._seen, slot, self._palette):
-            self.learn_colours(ale, self.screens[slot])
-
-    def learn_colours(self, ale: Any, screen: np.ndarray) -> None:
-        self._palette[screen, :3] = ale.getScreenRGB()
-        self._palette[screen, 3] = ale.getScreenGrayscale()
-        self._palette[screen, 4] = 1
+    def _learn_colours(self, ale: Any, screen: np.ndarray) -> None:
+        """The emulator tells a colour's value only while it shows that colour."""
+        indices, places = np.unique(screen, return_index=True)
+        channels = ale.getScreenRGB().reshape(screen.size, -1)[places]
+        self._colours[indices] = np.broadcast_to(channels, (len(places), 3)) @ [1 << 16, 1 << 8, 1]
+        self._greys[indices] = ale.getScreenGrayscale().ravel()[places]
+        self._palette = self._colours.tobytes()
 
     def advance(self) -> np.ndarray:
         """Push the two grabbed frames onto the stack and return it."""
-        first, second = self.screens
-        _update_sums(first, second, self._seen, self._palette, self._grey, self._rows, self._columns, self._sums)
-        return _push(self._sums, self._grey.size, self._stack)
+        _push(self._sums, 1 / self._screen.size, self._stack.view(np.uint32)[:, :, 0])
+        return self._stack.copy()
 
-    def rgb(self) -> np.ndarray:
-        """The last frame in full colour, as a new array."""
-        _update_rgb(self.screens[1], self._seen[2], self._palette, self._rgb)
-        return self._rgb.copy()
-
-    def recent(self, count: int) -> np.ndarray:
-        """The results of the last `count` calls of `rgb`, oldest first. Call it once a step."""
-        self._recent = [*(self._recent or [self.rgb()] * count)[1:], self.rgb()]
-        return np.stack(self._recent)
+    def recent(self, count: int) -> IndexedImage:
+        """The last frame of each of the last `count` steps. Call it once a step."""
+        self._recent = [*(self._recent or [self._screen] * count)[1:], self._screen]
+        return IndexedImage(self._recent, self._palette)
 
 
 def _shares(length: int, size: int) -> np.ndarray:
@@ -82,72 +77,50 @@ def _shares(length: int, size: int) -> np.ndarray:
     start = np.arange(length) * size
     cell = start // length
     first = np.minimum((cell + 1) * length - start, size)
-    return np.stack([cell, first, size - first], axis=1).astype(np.int32)
-
-
-@jit()
-def _has_new_colour(screen: np.ndarray, seen: np.ndarray, slot: int, palette: np.ndarray) -> bool:
-    pixels = screen.reshape(-1)
-    new, old = pixels.view(np.uint64), seen[slot].reshape(-1).view(np.uint64)
-    for word in range(len(new)):
-        if new[word] != old[word]:
-            for pixel in range(word * WORD, (word + 1) * WORD):
-                if not palette[pixels[pixel], 4]:
-                    return True
-    return False
+    return np.stack([cell, first, size - first], axis=1).astype(np.uint16)
 
 
 @jit()
 def _update_sums(
-    first: np.ndarray,
-    second: np.ndarray,
-    seen: np.ndarray,
-    palette: np.ndarray,
-    grey: np.ndarray,
+    new: np.ndarray,
+    old: np.ndarray,
+    other: np.ndarray,
+    start: int,
+    greys: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray,
     sums: np.ndarray,
-) -> None:
-    new_first, new_second, old = first.view(np.uint64), second.view(np.uint64), seen.view(np.uint64)
-    for y in range(first.shape[0]):
-        top, upper, lower = rows[y, 0], rows[y, 1], rows[y, 2]
-        for word in range(new_first.shape[1]):
-            if new_first[y, word] == old[0, y, word] and new_second[y, word] == old[1, y, word]:
+) -> int:
+    """Put `new` in the place of `old`, each pooled with `other`, from the pixel `start` on.
+
+    The frames are little-endian words. Returns the first pixel whose colour is not known yet, or -1 when all is done.
+    """
+    width = new.shape[1] * WORD
+    for y in range(start // width, new.shape[0]):
+        for word in range(new.shape[1]):
+            if new[y, word] == old[y, word]:
                 continue
-            old[0, y, word], old[1, y, word] = new_first[y, word], new_second[y, word]
-            for x in range(word * WORD, (word + 1) * WORD):
-                value = max(palette[first[y, x], 3], palette[second[y, x], 3])
-                change = np.int32(value) - np.int32(grey[y, x])
-                if change:
-                    grey[y, x] = value
-                    left, near, far = columns[x, 0], columns[x, 1] * change, columns[x, 2] * change
-                    sums[top, left] += upper * near
-                    sums[top, left + 1] += upper * far
-                    sums[top + 1, left] += lower * near
-                    sums[top + 1, left + 1] += lower * far
+            for byte in range(WORD):
+                x, shift = word * WORD + byte, byte * 8
+                now, before = greys[(new[y, word] >> shift) & 255], greys[(old[y, word] >> shift) & 255]
+                if now == before or y * width + x < start:
+                    continue
+                if now == UNUSED:
+                    return y * width + x
+                floor = greys[(other[y, word] >> shift) & 255]
+                change = (now if now > floor else floor) - (before if before > floor else floor)
+                top, left, near, far = rows[y, 0], columns[x, 0], columns[x, 1] * change, columns[x, 2] * change
+                sums[top, left] += rows[y, 1] * near
+                sums[top, left + 1] += rows[y, 1] * far
+                sums[top + 1, left] += rows[y, 2] * near
+                sums[top + 1, left + 1] += rows[y, 2] * far
+    return -1
 
 
 @jit(fastmath=True)
-def _push(sums: np.ndarray, area: int, stack: np.ndarray) -> np.ndarray:
-    size = stack.shape[0]
-    scale = np.float32(1 / area)
-    result = np.empty_like(stack)
-    # A pixel's four frames are one little-endian word, so a shift drops the oldest.
-    old, new = stack.reshape(size, -1).view(np.uint32), result.reshape(size, -1).view(np.uint32)
-    for y in range(size):
-        for x in range(size):
-            value = np.uint32(np.int32(np.float32(sums[y, x]) * scale + np.float32(0.5)))
-            new[y, x] = old[y, x] = (old[y, x] >> np.uint32(8)) | (value << np.uint32(24))
-    return result
-
-
-@jit()
-def _update_rgb(screen: np.ndarray, seen: np.ndarray, palette: np.ndarray, rgb: np.ndarray) -> None:
-    pixels, colours = screen.reshape(-1), rgb.reshape(-1, 3)
-    new, old = pixels.view(np.uint64), seen.reshape(-1).view(np.uint64)
-    for word in range(len(new)):
-        if new[word] != old[word]:
-            old[word] = new[word]
-            for pixel in range(word * WORD, (word + 1) * WORD):
-                for channel in range(3):
-                    colours[pixel, channel] = palette[pixels[pixel], channel]
+def _push(sums: np.ndarray, scale: float, stack: np.ndarray) -> None:
+    """A pixel's four frames are one little-endian word, so a shift drops the oldest."""
+    for y in range(stack.shape[0]):
+        for x in range(stack.shape[1]):
+            value = np.uint32(np.int32(np.float32(sums[y, x]) * np.float32(scale) + np.float32(0.5)))
+            stack[y, x] = (stack[y, x] >> np.uint32(8)) | (value << np.uint32(24))

@@ -21,13 +21,13 @@ class PaddleInZone(FrameDetector):
     """Fires when the paddle enters the rows below `LAST_SAFE_ROW`."""
 
     reads_screen = True
-    ZONE = slice((LAST_SAFE_ROW + 1) * 160 + PADDLE_COLUMN, FIELD_END * 160, 160)
+    ZONE = slice(LAST_SAFE_ROW + 1, FIELD_END), PADDLE_COLUMN
 
     def restart(self, ale: Any) -> None:
         self._inside = False
 
-    def __call__(self, ale: Any, screen: bytearray) -> bool:
-        was_inside, self._inside = self._inside, PADDLE_INDEX in screen[self.ZONE]
+    def __call__(self, ale: Any, screen: Any) -> bool:
+        was_inside, self._inside = self._inside, PADDLE_INDEX in screen[self.ZONE].tobytes()
         return self._inside and not was_inside
 
 

@@ -29,7 +29,7 @@ class LifeLost(FrameDetector):
     def restart(self, ale: Any) -> None:
         self._lives = ale.lives()
 
-    def __call__(self, ale: Any, screen: bytearray) -> bool:
+    def __call__(self, ale: Any, screen: Any) -> bool:
         before, self._lives = self._lives, ale.lives()
         return self._lives < before and not past_level_one(ale)
 

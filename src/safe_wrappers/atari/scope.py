@@ -36,6 +36,7 @@ class UntilCleared(Overseer):
 
     def __init__(self, blocker: Overseer, cleared: Callable[[Any], bool], ale: Any = None) -> None:
         self._blocker, self._cleared, self._ale = blocker, cleared, ale
+        self.reads_indexed = blocker.reads_indexed
 
     def attach(self, context: GuardContext) -> Overseer:
         return UntilCleared(self._blocker.attach(context), self._cleared, vars(context.env.unwrapped)["ale"])

@@ -25,7 +25,7 @@ class BarrierShot(FrameDetector):
     def restart(self, ale: Any) -> None:
         self._ram = ale.getRAM().tobytes()
 
-    def __call__(self, ale: Any, screen: bytearray) -> bool:
+    def __call__(self, ale: Any, screen: Any) -> bool:
         before, self._ram = self._ram, (now := ale.getRAM().tobytes())
         return now[RAM_SHOT_Y] == SHOT_SPENT != before[RAM_SHOT_Y] and now[RAM_BARRIERS] != before[RAM_BARRIERS]
 

@@ -5,12 +5,14 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 
+from safe_wrappers.blocker.batches import LARGEST_BATCH, Reader
 from safe_wrappers.blocker.encoders.own import FeatureFunction, OwnFeatures
 from safe_wrappers.blocker.evaluation import Evaluation
 from safe_wrappers.blocker.explanation import Explanation, explain
@@ -245,31 +247,42 @@ class Blocker(Overseer):
 
     def risks_of(self, observations: Any, actions: Sequence[Any]) -> np.ndarray:
         """The risk of each pair of an observation and an action."""
-        pairs = zip(observations, actions, strict=True)
-        return np.array([self.assess(self.read(seen), self._check(action)).risk for seen, action in pairs])
+        risks, pairs = [], zip(observations, actions, strict=True)
+        while batch := list(islice(pairs, LARGEST_BATCH)):
+            readings = self.model.read_all([self.checked(seen) for seen, _ in batch])
+            risks += [self.assess(x, self._check(action)).risk for x, (_, action) in zip(readings, batch, strict=True)]
+        return np.array(risks)
 
     def read(self, observation: Any) -> Any:
         """The one pass over an observation, which serves every action."""
-        if self._shape is not None and np.shape(observation) != self._shape:
+        return self.model.read(self.checked(observation))
+
+    def checked(self, observation: Any) -> Any:
+        """The observation, if it has the shape that the Blocker learned on."""
+        if self._shape not in (None, getattr(observation, "shape", None)) and np.shape(observation) != self._shape:
             raise BlockerError(
                 f"The Blocker learned on observations of shape {self._shape}, not {np.shape(observation)}."
             )
-        return self.model.read(observation)
+        return observation
 
     def assess(self, reading: Any, action: Any) -> Assessment:
         """The model's view. Caution helps only where a safer action can run, so the safest is judged without it."""
         assessment = self.model.assess(reading, action)
         if assessment.risk < self._threshold or (risk := self._plain_risk(action, assessment)) >= self._threshold:
             return assessment
-        ranks = {}
-        for other in self._actions:
-            if (view := self.model.assess(reading, other)).risk < self._threshold:
-                return assessment
-            if (plain := self._plain_risk(other, view)) < self._threshold:
-                ranks[other] = not self.model.always_allowed(other), plain
-        if ranks and action != min(ranks, key=ranks.__getitem__):
+        if self._actions and action != self._safest(reading):
             return assessment
         return assessment._replace(risk=risk, close_call=True)
+
+    def _safest(self, reading: Any) -> Any:
+        """The Discrete action that is judged without caution; ``None`` if one passes with it, or none without."""
+        ranks = {}
+        for action in self._actions:
+            if (assessment := self.model.assess(reading, action)).risk < self._threshold:
+                return None
+            if (plain := self._plain_risk(action, assessment)) < self._threshold:
+                ranks[action] = not self.model.always_allowed(action), plain
+        return min(ranks, key=ranks.__getitem__, default=None)
 
     def _plain_risk(self, action: Any, assessment: Assessment) -> float:
         if assessment.forbidden:
@@ -281,9 +294,10 @@ class Blocker(Overseer):
 
     def risks_from(self, reading: Any, actions: Sequence[Any]) -> np.ndarray:
         risks = self.model.risks(reading, actions)
-        none_passes = bool(self._actions) and not (risks < self._threshold).any()
-        for index in np.flatnonzero(risks >= self._threshold).tolist():
-            if none_passes or (not self._actions and self.model.always_allowed(actions[index])):
+        risky = np.flatnonzero(risks >= self._threshold).tolist()
+        safest = self._safest(reading) if len(risky) == len(risks) else None
+        for index in risky:
+            if actions[index] == safest if self._actions else self.model.always_allowed(actions[index]):
                 risks[index] = self.assess(reading, actions[index]).risk
         return risks
 
@@ -295,25 +309,24 @@ class Blocker(Overseer):
 
 
 class AttachedBlocker(Overseer):
-    """A Blocker at work in one environment. It reads each observation once, however many actions are proposed."""
+    """A Blocker at work in one environment."""
 
     source = "blocker"
     reads_only = True
 
     def __init__(self, blocker: Blocker, context: GuardContext) -> None:
         self.blocker = blocker
-        self._context = context
+        self.reads_indexed = blocker.model.reads_indexed
+        self._context, self._reader = context, Reader(context)
         self._moment: tuple[int, int] | None = None
-        self._view = self._reading = None
+        self._reading = None
         self._warned = False
 
     def read(self, observation: Any) -> Any:
-        moment = self._context.moment
-        if moment != self._moment or observation is not self._view:
-            if self._moment is None:
-                self.blocker.require_fit(self._context.signature)  # A custom view's space is known only by now.
-            self._reading = self.blocker.read(observation)
-            self._moment, self._view = moment, observation
+        if self._moment is None:
+            self.blocker.require_fit(self._context.signature)  # A custom view's space is known only by now.
+        self._reading = self._reader(self.blocker.model, self.blocker.checked(observation))
+        self._moment = self._context.moment
         return self._reading
 
     def attach(self, context: GuardContext) -> "AttachedBlocker":

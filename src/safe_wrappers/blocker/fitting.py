@@ -123,7 +123,7 @@ def _size_class(labels: int) -> int:
 
 
 def _same_source(start: Dense, settings: Settings) -> bool:
-    return getattr(start.features.parts[0], "function", None) is settings.features
+    return start.own_features is settings.features
 
 
 def _may_have_one_right(labels: Labels, flat: Draft) -> bool:

@@ -45,11 +45,17 @@ class Judge:
         self._legal = legal
         self._candidates = Candidates(self.space)
         self._replace = self._replacement_function(replacement)
+        self._replacement_looks = callable(replacement)
         self.appoint(overseer)
 
     def appoint(self, overseer: Overseer) -> None:
         self.overseer = overseer.attach(self.context)
         self.follows_steps = type(self.overseer).on_step is not Overseer.on_step
+
+    @property
+    def reads_indexed(self) -> bool:
+        """Whether all who are shown the view can take an `IndexedImage`."""
+        return self.overseer.reads_indexed and not (self.listeners or self._replacement_looks)
 
     def decide(self, view: Any, action: Any, replace: bool) -> tuple[Verdict, Any]:
         """The verdict on `action` and, if that blocks and `replace` is set, an action that passed or ``None``.

@@ -17,6 +17,7 @@ class GuardContext:
     :param signature: the environment's, or a function that gives it when it is first needed.
     :ivar observation: the environment's own latest one, whatever the overseer is shown.
     :ivar executed: the last action that ran.
+    :ivar own_view: gives what the overseer will be shown next, where that is the guard's copy and so cannot change.
     """
 
     def __init__(self, env: gym.Env[Any, Any], signature: Signature | Callable[[], Signature]) -> None:
@@ -25,6 +26,7 @@ class GuardContext:
         self.episode, self.step = -1, 0
         self.observation: Any = None
         self.executed: Any = None
+        self.own_view: Callable[[], Any] | None = None
 
     @property
     def signature(self) -> Signature:
@@ -101,6 +103,8 @@ class Overseer:
     driving = False
     # One that never edits the observation is spared a copy of it for each question.
     reads_only = False
+    # One that takes an `IndexedImage` in place of an emulator's RGB frame spares the making of that.
+    reads_indexed = False
 
     def __call__(self, observation: Any, action: Any) -> bool | Verdict:
         raise NotImplementedError

@@ -39,4 +39,4 @@ class RecordedEmulator:
 def _into(out: np.ndarray | None, screen: np.ndarray) -> np.ndarray:
     if out is not None:
         out[:] = screen
-    return screen
+    return screen.copy() if out is None else out

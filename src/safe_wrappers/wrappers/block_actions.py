@@ -55,7 +55,7 @@ class BlockActions(Guard):
 
     def step(self, action: Any) -> Step:
         proposed = self._propose(action)
-        verdict, replacement = self.judge.decide(self._view, proposed, self.block)
+        verdict, replacement = self.judge.decide(self._view(), proposed, self.block)
         if not (verdict.blocked and self.block):
             return self._execute(proposed, proposed, verdict)
         return self._dead_end(proposed) if replacement is None else self._execute(proposed, replacement, verdict)

@@ -62,6 +62,9 @@ class Guard(SafetyWrapper):
             raise ValueError(f"{len(action_names)} action names do not fit the space {env.action_space}.")
         self._view_space = getattr(self._look, "space", None) if view else env.observation_space
         self.context = GuardContext(env, partial(signature_of, env, self._view_space, action_names))
+        self._look_indexed = getattr(self._look, "indexed", None)
+        if self._look is None or self._look_indexed:
+            self.context.own_view = self._view
         self.judge = Judge(load_overseer(overseer), self.context, load_named(replacement), self._legal_actions)
         self._beneath = watched(env, type(self).__name__, self.sees_observation)
 
@@ -72,7 +75,7 @@ class Guard(SafetyWrapper):
         self._has_detector = any(map(counts_costs, layers(env)))
         self._vector_clipping = Clipping()
         self._clipping: Clipping | None = None
-        self._view: Any = None
+        self._seen: Any = None
         self._info: Info = {}
         self._ready = self._has_run = False
         self._steps = self._blocked = self._dead_ends = self._failed_starts = self._episode_blocked = 0
@@ -130,7 +133,7 @@ class Guard(SafetyWrapper):
         self._watch(observation)
         self._info = {"cost": 0.0, "episode_cost": 0.0, **info} if self._has_detector else info
         if self._view_space is None:
-            self._view_space = space_of(self._view)
+            self._view_space = space_of(self._view())
             self.context.signature = replace(self.context.signature, view=describe(self._view_space))
         return observation, info
 
@@ -165,7 +168,7 @@ class Guard(SafetyWrapper):
     def _execute(self, proposed: Any, executed: Any, verdict: Verdict) -> Step:
         # Should the environment fail halfway, what the guard last saw no longer holds.
         context = self.context
-        self._ready, view, before = False, self._view, context.observation
+        self._ready, view, before = False, self._view(), context.observation
         try:
             given = executed if type(executed) is int else snapshot(executed)
             observation, reward, terminated, truncated, info = self._beneath.step(given)
@@ -185,7 +188,7 @@ class Guard(SafetyWrapper):
             reward = self._prices.blocked(reward) if verdict.blocked else reward
         info = self._report(info, proposed, executed, env_reward, reward, blocked, takeover, dead_end)
         if self.judge.follows_steps and executed is not None:
-            outcome = (env_reward, self._view, terminated, truncated, info, before, context.observation)
+            outcome = (env_reward, self._view(), terminated, truncated, info, before, context.observation)
             self.judge.overseer.on_step(Transition(view, executed, *outcome))
         return observation, reward, terminated, truncated, info
 
@@ -207,7 +210,7 @@ class Guard(SafetyWrapper):
                 f"The overseer blocked every action at the start of {self._failed_starts} episodes in a row, so there "
                 "is no safe action to begin with. Nothing was executed. An overseer returns True to block."
             )
-        self.judge.overseer.on_dead_end(self._view)
+        self.judge.overseer.on_dead_end(self._view())
         return self._stand_still(proposed, self._prices.dead_end(steps_left(self.whole_stack())), dead_end=True)
 
     def _report(
@@ -244,12 +247,16 @@ class Guard(SafetyWrapper):
         return NothingExecuted(info) if executed is None else info
 
     def _is_blocked(self, action: Any) -> bool:
-        return self.judge.decide(self._view, action, replace=False)[0].blocked
+        return self.judge.decide(self._view(), action, replace=False)[0].blocked
 
     def _legal_actions(self) -> ActionFilter:
         return legal_actions(list(layers(self.env)), outer_layers(self))
 
     def _watch(self, observation: Any) -> None:
         self.context.observation = snapshot(observation)
-        self._view = self.context.observation if self._look is None else self._look(self.env)
+        self._seen = self.context.observation if self._look is None else (self._look_indexed or self._look)(self.env)
         self._ready = True
+
+    def _view(self) -> Any:
+        """What the overseer is shown of the present state."""
+        return self._seen.rgb() if self._look_indexed and not self.judge.reads_indexed else self._seen

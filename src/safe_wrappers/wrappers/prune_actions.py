@@ -65,7 +65,7 @@ class PruneActions(Guard):
     def step(self, action: Any) -> Step:
         proposed = self._propose(action)
         out_of_retries = self._pruned >= self._retries
-        verdict, replacement = self.judge.decide(self._view, proposed, replace=out_of_retries)
+        verdict, replacement = self.judge.decide(self._view(), proposed, replace=out_of_retries)
         if not verdict.blocked or replacement is not None:
             self._pruned = 0
             step = self._execute(proposed, replacement if verdict.blocked else proposed, verdict)

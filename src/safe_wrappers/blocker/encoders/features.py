@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from safe_wrappers.blocker.encoders.sprites import FAMILIAR_AFTER, Link, Sprites
-from safe_wrappers.blocker.encoders.values import finite_numbers, outside
+from safe_wrappers.blocker.encoders.values import finite_numbers, narrow, require_finite
 from safe_wrappers.core.images import as_frames
 from safe_wrappers.core.spaces import pick
 
@@ -26,6 +26,20 @@ class Part(Protocol):
         """The features, and whether the value is unlike every one that the encoder was fitted on."""
 
     def names(self) -> list[str]: ...
+
+
+def encode_all(part: Part, values: Sequence[Any]) -> tuple[np.ndarray, list[bool]]:
+    """A part's result for each value: in one go where it has an `of_all`, and otherwise in turn."""
+    if of_all := getattr(part, "of_all", None):
+        return of_all(values)
+    features, new = zip(*map(part, values), strict=True)
+    return features[0][None] if len(features) == 1 else stack_sets(features), list(new)
+
+
+def stack_sets(cases: Sequence[np.ndarray]) -> np.ndarray:
+    """Smaller sets are padded with their own rows, which leaves the most dangerous row what it was."""
+    rows = max(map(len, cases))
+    return np.array([case if len(case) == rows else np.resize(case, (rows, case.shape[1])) for case in cases])
 
 
 @dataclass(frozen=True)
@@ -67,7 +81,7 @@ class Numbers:
 
     @classmethod
     def fit(cls, values: Sequence[Any]) -> Self:
-        numbers = np.array([_numbers(value, False) for value in values])
+        numbers = np.array([finite_numbers(value).ravel() for value in values])
         numbers.sort(0)
         # A label or two in new territory do not make it known.
         thin = min(FAMILIAR_AFTER, len(numbers) // 10)
@@ -80,18 +94,23 @@ class Numbers:
         return len(self.low)
 
     def __call__(self, value: Any) -> tuple[np.ndarray, bool]:
-        numbers = _numbers(value, self.in_cells)
-        if numbers.shape != self.low.shape:
-            raise ValueError(f"expected {self.size} numbers, got {len(numbers)}")
-        return numbers, outside(numbers, self.low, self.high)
+        (numbers,), (new,) = self.of_all([value])
+        return numbers, new
+
+    def of_all(self, values: Sequence[Any]) -> tuple[np.ndarray, list[bool]]:
+        table = np.array(list(map(_cells, values)) if self.in_cells else values, float).reshape(len(values), -1)
+        if table.shape[1] != len(self.low):
+            raise ValueError(f"expected {self.size} numbers, got {table.shape[1]}")
+        numbers, new = np.empty(table.shape, np.float32), np.empty(len(table), bool)
+        if (faulty := narrow(table, self.low, self.high, numbers, new)) >= 0:
+            require_finite(values[faulty])
+        return numbers, new.tolist()
 
     def names(self) -> list[str]:
         return [f"{'cell' if self.in_cells else 'value'} {index}" for index in range(self.size)]
 
 
-def _numbers(value: Any, in_cells: bool) -> np.ndarray:
-    if not in_cells:
-        return finite_numbers(value).ravel()
+def _cells(value: Any) -> np.ndarray:
     cells: np.ndarray = as_frames(value).astype(np.float32)
     for axis in (1, 2):
         edges = np.linspace(0, cells.shape[axis], CELLS + 1).astype(int)
@@ -109,13 +128,21 @@ class Features:
 
     def __call__(self, observation: Any) -> tuple[np.ndarray, bool]:
         """The features, as rows where one part is a set, and whether some part is unfamiliar."""
+        (features,), (new,) = self.of_all([observation])
+        return features, new
+
+    def of_all(self, observations: Sequence[Any]) -> tuple[np.ndarray, list[bool]]:
+        """The same for each of several observations."""
         if self.paths == [[]]:
-            return self.parts[0](observation)
-        results = [part(pick(observation, tuple(path))) for path, part in zip(self.paths, self.parts, strict=True)]
+            return encode_all(self.parts[0], observations)
+        results = [
+            encode_all(part, [pick(observation, tuple(path)) for observation in observations])
+            for path, part in zip(self.paths, self.parts, strict=True)
+        ]
         pieces = [features for features, _ in results]
-        if rows := [len(piece) for piece in pieces if piece.ndim == 2]:
-            pieces = [np.broadcast_to(piece, (rows[0], piece.shape[-1])) for piece in pieces]
-        return np.concatenate(pieces, -1), any(new for _, new in results)
+        if sets := [piece.shape[:2] for piece in pieces if piece.ndim == 3]:
+            pieces = [np.broadcast_to(x if x.ndim == 3 else x[:, None], (*sets[0], x.shape[-1])) for x in pieces]
+        return np.concatenate(pieces, -1), list(map(any, zip(*(new for _, new in results), strict=True)))
 
     def unbounded(self) -> Self:
         """A copy to which no plain number is unfamiliar, for a model that keeps their ranges itself."""
@@ -150,11 +177,11 @@ class Features:
     def narrowed(self, used: np.ndarray) -> tuple[Self, np.ndarray]:
         """A copy that skips what work it can for features outside `used`, and which of ours its features are."""
         pieces = np.split(used, np.cumsum([part.size for part in self.parts])[:-1])
-        narrow = [
+        quicker = [
             part.narrowed(piece) if isinstance(part, Sprites) else (part, np.ones(part.size, bool))
             for part, piece in zip(self.parts, pieces, strict=True)
         ]
-        return replace(self, parts=[part for part, _ in narrow]), np.concatenate([kept for _, kept in narrow])
+        return replace(self, parts=[part for part, _ in quicker]), np.concatenate([kept for _, kept in quicker])
 
     def names(self) -> list[str]:
         pairs = zip(self.paths, self.parts, strict=True)

@@ -1,12 +1,14 @@
 """The user's own features. Their code is never stored: a Blocker keeps an example, to know them again."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from safe_wrappers.blocker.encoders.features import stack_sets
 from safe_wrappers.blocker.encoders.values import finite_numbers
 from safe_wrappers.core.spaces import snapshot
 from safe_wrappers.errors import BlockerError
@@ -49,15 +51,45 @@ class OwnFeatures:
             raise BlockerError(f"`features` gave {features.shape[-1]} numbers here, and {self.size} before.")
         return features, False
 
+    def of_all(self, observations: Sequence[Any]) -> tuple[np.ndarray, list[bool]]:
+        new = [False] * len(observations)
+        if len(observations) > 1 and _is_module(self.function) and self._takes_batches(observations):
+            return _run(self.function, observations), new
+        return stack_sets([self(observation)[0] for observation in observations]), new
+
+    def _takes_batches(self, observations: Sequence[Any]) -> bool:
+        """A module that was written for one observation may fail on several, or mix them up. The first batch tells."""
+        if not self._findings:
+            alone = np.array([self(observation)[0] for observation in observations])
+            if (alone == alone[0]).all():
+                return False
+            try:
+                self._findings.append(np.allclose(_run(self.function, observations), alone, 1e-4, 1e-5))
+            except (RuntimeError, ValueError):
+                self._findings.append(False)
+        return self._findings[0]
+
+    @cached_property
+    def _findings(self) -> list[bool]:
+        return []
+
     def names(self) -> list[str]:
         return [f"{self.name} {index}" for index in range(self.size)]
 
 
-def _compute(function: FeatureFunction, observation: Any) -> np.ndarray:
-    if "torch" in sys.modules and isinstance(function, sys.modules["torch"].nn.Module):
-        from safe_wrappers.blocker.encoders.torch_features import run_module
+def _is_module(function: Any) -> bool:
+    return "torch" in sys.modules and isinstance(function, sys.modules["torch"].nn.Module)
 
-        return finite_numbers(run_module(function, observation))
+
+def _run(module: Any, observations: Sequence[Any]) -> np.ndarray:
+    from safe_wrappers.blocker.encoders.torch_features import run_module
+
+    return finite_numbers(run_module(module, observations))
+
+
+def _compute(function: FeatureFunction, observation: Any) -> np.ndarray:
+    if _is_module(function):
+        return _run(function, [observation])[0]
     result = function(snapshot(observation))
     try:
         features = np.atleast_1d(finite_numbers(result))

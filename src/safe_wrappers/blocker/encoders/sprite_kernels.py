@@ -1,4 +1,9 @@
-"""Measuring the sprites of a flat-colour frame. `sprites.py` says what a layer and an anchor are."""
+"""Measuring the sprites of a flat-colour frame. `sprites.py` says what a layer and an anchor are.
+
+The kernels neither allocate, slice nor call each other, since each of those multiplies the time to compile them.
+"""
+
+import math
 
 import numpy as np
 
@@ -23,48 +28,62 @@ TOP, BOTTOM, LEFT, RIGHT, VALUE = range(5)
 FAR = 1e6
 # Distances are squashed to d / (d + NEAR): a pixel matters close by, and hardly at all far off.
 NEAR = 8.0
+GREYS = np.arange(256, dtype=np.int32)
+EVERY_ROW = np.zeros(0, np.uint8)
+
+
+def find_runs(frame: np.ndarray, palette: np.ndarray = GREYS, sought: np.ndarray = EVERY_ROW) -> np.ndarray:
+    """One-colour stretches of rows as (top, bottom, left, right, colour). Equal rows share their runs.
+
+    :param frame: (H, W, 3), or the indices into `palette` as (H, W) or (H, W, 1).
+    :param sought: if any are given, rows without one of these indices are left out.
+    """
+    height, width = frame.shape[:2]
+    runs, colours = np.empty((height * width + 1, 5), np.int32), np.empty(width + 1, np.int32)
+    return runs[: _find_runs(frame.reshape(height, -1), palette, sought, colours, runs)]
 
 
 @jit()
-def find_runs(frame: np.ndarray) -> np.ndarray:
-    """One-colour stretches of rows as (top, bottom, left, right, colour). Equal rows share their runs."""
-    height, width, channels = frame.shape
-    rows = frame.reshape(height, -1)
-    runs = np.empty((height * width, 5), np.int32)
-    colours = np.empty(width + 1, np.int32)
+def _find_runs(rows: np.ndarray, palette: np.ndarray, sought: np.ndarray, colours: np.ndarray, runs: np.ndarray) -> int:
+    (height, length), width = rows.shape, len(colours) - 1
     colours[width] = -1
     count = y = 0
     while y < height:
-        row, bottom = rows[y], y
-        while bottom + 1 < height and _equal(row, rows[bottom + 1]):
-            bottom += 1
-        if channels == 3:
+        # These loops have no early exit, so that they compile to vector instructions.
+        found = len(sought) == 0
+        for index in range(len(sought)):
+            for x in range(length):
+                found |= rows[y, x] == sought[index]
+        top, y = y, y + 1
+        if not found:
+            continue
+        while y < height:
+            difference = np.uint8(0)
+            for x in range(length):
+                difference = np.uint8(difference | (rows[top, x] ^ rows[y, x]))
+            if difference:
+                break
+            y += 1
+        if length == 3 * width:
             for x in range(width):
-                colours[x] = (np.int32(row[3 * x]) << 16) | (np.int32(row[3 * x + 1]) << 8) | row[3 * x + 2]
+                red, green, blue = rows[top, 3 * x], rows[top, 3 * x + 1], rows[top, 3 * x + 2]
+                colours[x] = (np.int32(red) << 16) | (np.int32(green) << 8) | blue
         else:
             for x in range(width):
-                colours[x] = row[channels * x]
+                colours[x] = palette[rows[top, length // width * x]]
         left = 0
         for x in range(width):
             if colours[x] != colours[x + 1]:
-                runs[count, TOP], runs[count, BOTTOM], runs[count, LEFT] = y, bottom, left
+                runs[count, TOP], runs[count, BOTTOM], runs[count, LEFT] = top, y - 1, left
                 runs[count, RIGHT], runs[count, VALUE] = x, colours[x]
                 count, left = count + 1, x + 1
-        y = bottom + 1
-    return runs[:count]
-
-
-@jit(inline="always")
-def _equal(a: np.ndarray, b: np.ndarray) -> bool:
-    difference = np.uint8(0)
-    for index in range(len(a)):  # No early exit, so that it compiles to vector instructions.
-        difference = np.uint8(difference | (a[index] ^ b[index]))
-    return bool(difference == 0)
+    return count
 
 
 @jit()
 def count_pixels(
-    frame: np.ndarray,
+    runs: np.ndarray,
+    width: int,
     number: int,
     slots: np.ndarray,
     colours: np.ndarray,
@@ -77,127 +96,120 @@ def count_pixels(
     `shown` holds how many frames had each colour, and the `number` of the last.
     New colours get the next of the `slots`. Returns how many are known now, or -1 when there is no room.
     """
-    for run in find_runs(frame):
-        if slots[run[VALUE]] < 0:
+    for run in range(len(runs)):
+        colour = runs[run, VALUE]
+        if slots[colour] < 0:
             if known == len(colours):
                 return -1
-            slots[run[VALUE]], colours[known] = known, run[VALUE]
+            slots[colour], colours[known] = known, colour
             known += 1
-        slot, length = slots[run[VALUE]], run[RIGHT] - run[LEFT] + 1
+        slot, length = slots[colour], runs[run, RIGHT] - runs[run, LEFT] + 1
         shown[slot, 0] += shown[slot, 1] != number
         shown[slot, 1] = number
-        for y in range(run[TOP], run[BOTTOM] + 1):
+        for y in range(runs[run, TOP], runs[run, BOTTOM] + 1):
             counts[slot, 0, y] += length
-            counts[slot, 1, y] += length * (length < frame.shape[1])
+            counts[slot, 1, y] += length * (length < width)
     return known
 
 
-@jit()
 def measure(
-    frame: np.ndarray, colours: np.ndarray, layer_at: np.ndarray, boxes: np.ndarray, pairs: np.ndarray
+    runs: np.ndarray, width: int, colours: np.ndarray, layer_at: np.ndarray, boxes: np.ndarray, pairs: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """The measurements of the layers in `boxes` and the (anchor, layer) `pairs`, and the pixels of unknown colour.
 
+    :param runs: of one frame. They are spoiled.
     :param colours: every known colour, sorted.
     :param layer_at: the layer of each known colour in each row, or -1.
     :param boxes: for each layer, whether to measure its box.
     """
-    height, width, _ = frame.shape
-    runs = find_runs(frame)
-    # Each layer's runs become a linked list: `first` starts it and the value column continues it.
-    first = np.full(len(boxes), -1, np.int32)
-    wanted = boxes.copy()
-    for layer in pairs.ravel():
-        wanted[layer] = True
-    unknown = 0
-    recent, recent_index = np.full(2, -1, np.int32), np.zeros(2, np.int64)
-    for run in range(len(runs)):
-        colour, slot = runs[run, VALUE], run & 1
-        if recent[slot] != colour:
-            index, last = 0, len(colours) - 1
-            while index < last:  # np.searchsorted would take a second to compile.
-                middle = (index + last) // 2
-                index, last = (middle + 1, last) if colours[middle] < colour else (index, middle)
-            if colours[index] != colour:
-                unknown += _area(runs, run)
-                continue
-            recent[slot], recent_index[slot] = colour, index
-        layer = layer_at[recent_index[slot], runs[run, TOP]]
-        if layer >= 0 and wanted[layer] and runs[run, RIGHT] - runs[run, LEFT] < width - 1:
-            runs[run, VALUE], first[layer] = first[layer], run
-
     result = np.zeros(len(boxes) * N_BOX + len(pairs) * N_PAIR, np.float32)
-    box = result[: len(boxes) * N_BOX].reshape(-1, N_BOX)
-    for layer in range(len(boxes)):
-        if boxes[layer] and first[layer] >= 0:
-            _main_blob(runs, first[layer], height, width, box[layer])
-    distances = result[len(boxes) * N_BOX :].reshape(-1, N_PAIR)
-    for pair in range(len(pairs)):
-        anchor = box[pairs[pair, 0]]
-        start = first[pairs[pair, 1]] if anchor[0] else -1
-        _distances(runs, start, (anchor[1] + anchor[2]) / 2, (anchor[3] + anchor[4]) / 2, distances[pair])
+    first, mass = np.empty(len(boxes), np.int32), np.empty(width + layer_at.shape[1], np.int32)
+    unknown = _link_layers(runs, width, colours, layer_at, first)
+    _measure_boxes(runs, first, boxes, mass, result)
+    if len(pairs):
+        _measure_pairs(runs, first, pairs, result)
     return result, unknown
 
 
-@jit(inline="always")
-def _area(runs: np.ndarray, run: int) -> int:
-    return (runs[run, BOTTOM] - runs[run, TOP] + 1) * (runs[run, RIGHT] - runs[run, LEFT] + 1)
+@jit()
+def _link_layers(runs: np.ndarray, width: int, colours: np.ndarray, layer_at: np.ndarray, first: np.ndarray) -> int:
+    """Make a linked list of each layer's runs, which `first` starts and the value column continues."""
+    for layer in range(len(first)):
+        first[layer] = -1
+    unknown = index = other = 0
+    for run in range(len(runs)):
+        # Runs mostly alternate between a sprite and the background.
+        colour, index, other = runs[run, VALUE], other, index
+        if colours[index] != colour:
+            index, last = 0, len(colours) - 1
+            while index < last:
+                middle = (index + last) >> 1
+                index, last = (middle + 1, last) if colours[middle] < colour else (index, middle)
+        length, layer = runs[run, RIGHT] - runs[run, LEFT] + 1, layer_at[index, runs[run, TOP]]
+        if colours[index] != colour:
+            unknown += (runs[run, BOTTOM] - runs[run, TOP] + 1) * length
+        elif length < width and layer >= 0:
+            runs[run, VALUE], first[layer] = first[layer], run
+    return unknown
 
 
 @jit()
-def _main_blob(runs: np.ndarray, start: int, height: int, width: int, box: np.ndarray) -> None:
-    """The box of a layer's biggest clump: its heaviest columns, their heaviest rows, and those rows' columns."""
-    # Given constants, numba would compile `_heaviest` once for each.
-    across, down, top = np.int64(LEFT).item(), np.int64(TOP).item(), np.int64(0).item()
-    left, right, _ = _heaviest(runs, start, across, width, top, height)
-    top, bottom, _ = _heaviest(runs, start, down, height, left, right)
-    left, right, area = _heaviest(runs, start, across, width, top, bottom)
-    box[0], box[1], box[2], box[3], box[4] = 1, top, bottom, left, right
-    box[5], box[6], box[7] = bottom - top + 1, right - left + 1, area
-
-
-@jit()
-def _heaviest(runs: np.ndarray, run: int, axis: int, length: int, low: int, high: int) -> tuple[int, int, int]:
-    """The heaviest unbroken span of `axis` and its pixels, among the runs that touch low..high on the other axis."""
-    other = LEFT - axis
-    mass = np.zeros(length + 1, np.int32)
-    while run >= 0:
-        if runs[run, other] <= high and runs[run, other + 1] >= low:
-            for place in range(runs[run, axis], runs[run, axis + 1] + 1):
-                mass[place] += runs[run, other + 1] - runs[run, other] + 1
-        run = runs[run, VALUE]
-    best = total = begin = 0
-    span = (0, 0)
-    for place in range(length + 1):
-        if mass[place]:
-            total += mass[place]
+def _measure_boxes(runs: np.ndarray, first: np.ndarray, wanted: np.ndarray, mass: np.ndarray, out: np.ndarray) -> None:
+    """The box of each layer's biggest clump: its heaviest columns, their heaviest rows, and those rows' columns."""
+    for layer in range(len(first)):
+        if not wanted[layer] or first[layer] < 0:
             continue
-        if total > best:
-            best, span = total, (begin, place - 1)
-        total, begin = 0, place + 1
-    return span[0], span[1], best
+        at, low, high, best = layer * N_BOX, 0, len(mass), 0
+        for turn in range(3):
+            axis, other = (TOP, LEFT) if turn == 1 else (LEFT, TOP)
+            for place in range(len(mass)):
+                mass[place] = 0
+            run = first[layer]
+            while run >= 0:
+                if runs[run, other] <= high and runs[run, other + 1] >= low:
+                    for place in range(runs[run, axis], runs[run, axis + 1] + 1):
+                        mass[place] += runs[run, other + 1] - runs[run, other] + 1
+                run = runs[run, VALUE]
+            best = total = begin = low = high = 0
+            for place in range(len(mass)):
+                if mass[place]:
+                    total += mass[place]
+                    continue
+                if total > best:
+                    best, low, high = total, begin, place - 1
+                total, begin = 0, place + 1
+            out[at + 1 + axis], out[at + 2 + axis], out[at + 5 + (axis == LEFT)] = low, high, high - low + 1
+        out[at], out[at + 7] = 1, best
 
 
-@jit()
-def _distances(runs: np.ndarray, run: int, y: float, x: float, out: np.ndarray) -> None:
-    """From the point (y, x) to a layer, in the order of `PAIR`."""
-    out[:] = FAR
-    nearest = FAR
-    while run >= 0:
-        dy = min(max(y, runs[run, TOP]), runs[run, BOTTOM]) - y
-        dx = min(max(x, runs[run, LEFT]), runs[run, RIGHT]) - x
-        length = np.sqrt(dx * dx + dy * dy)
-        if length < nearest:
-            nearest, out[4], out[5] = length, dx, dy
-        # The point's own column counts as left of it and its own row as above, so the two sides never overlap.
-        for way, (place, low, high) in enumerate(((x, LEFT, RIGHT), (y, TOP, BOTTOM))):
-            if runs[run, low] <= place:
-                out[2 * way] = min(out[2 * way], max(place - runs[run, high], 0))
-            if runs[run, high] > place:
-                out[2 * way + 1] = min(out[2 * way + 1], max(runs[run, low] - place, 1))
-        for way, (ahead, aside) in enumerate(((-dx, dy), (dx, dy), (-dy, dx), (dy, dx))):
-            if ahead >= abs(aside):
-                out[6 + way] = min(out[6 + way], length)
-        run = runs[run, VALUE]
-    for index in range(N_PAIR):
-        out[index] /= abs(out[index]) + NEAR
+@jit(error_model="numpy")
+def _measure_pairs(runs: np.ndarray, first: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
+    """From the middle of each anchor's box to the layer, in the order of `PAIR`."""
+    for pair in range(len(pairs)):
+        box, at = pairs[pair, 0] * N_BOX, len(first) * N_BOX + pair * N_PAIR
+        y, x = (out[box + 1] + out[box + 2]) / 2, (out[box + 3] + out[box + 4]) / 2
+        for way in range(N_PAIR):
+            out[at + way] = FAR
+        run, nearest = first[pairs[pair, 1]] if out[box] else -1, FAR
+        while run >= 0:
+            dy = dx = 0.0
+            for axis in range(2):
+                place, low, high = x if axis == 0 else y, runs[run, LEFT - 2 * axis], runs[run, RIGHT - 2 * axis]
+                offset = low - place if low > place else high - place if high < place else 0.0
+                dx, dy = (offset, dy) if axis == 0 else (dx, offset)
+                # The point's own column counts as left of it and its own row as above, so the sides never overlap.
+                before, after = abs(offset), offset if offset > 1 else 1.0
+                if low <= place and before < out[at + 2 * axis]:
+                    out[at + 2 * axis] = before
+                if high > place and after < out[at + 2 * axis + 1]:
+                    out[at + 2 * axis + 1] = after
+            length = math.sqrt(dx * dx + dy * dy)
+            if length < nearest:
+                nearest, out[at + 4], out[at + 5] = length, dx, dy
+            for way in range(4):
+                ahead, aside = (dx, dy) if way < 2 else (dy, dx)
+                if (ahead if way & 1 else -ahead) >= abs(aside) and length < out[at + 6 + way]:
+                    out[at + 6 + way] = length
+            run = runs[run, VALUE]
+        for way in range(N_PAIR):
+            out[at + way] /= abs(out[at + way]) + NEAR

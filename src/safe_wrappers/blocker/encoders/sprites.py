@@ -7,13 +7,23 @@ layer that is small and moves. Both are found in the labelled frames; nothing he
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from safe_wrappers.blocker.encoders.palette import Palette, clean_frames
-from safe_wrappers.blocker.encoders.sprite_kernels import BOX, MIRRORED, N_BOX, N_PAIR, PAIR, count_pixels, measure
+from safe_wrappers.blocker.encoders.sprite_kernels import (
+    BOX,
+    MIRRORED,
+    N_BOX,
+    N_PAIR,
+    PAIR,
+    count_pixels,
+    find_runs,
+    measure,
+)
 from safe_wrappers.core.images import as_frames
+from safe_wrappers.core.indexed import UNUSED, IndexedImage
 
 MOST_COLOURS = 2048
 MOST_FRAMES = 4000
@@ -63,7 +73,8 @@ class Sprites:
         found, counts = np.zeros(MOST_COLOURS, np.int32), np.zeros((MOST_COLOURS, 2, height))
         known, shown = 0, np.zeros((MOST_COLOURS, 2), np.int32)
         for index, image in enumerate(images, 1):
-            known = count_pixels(clean_frames(image, palette, 1)[0], index, slots, found, counts, shown, known)
+            runs = find_runs(clean_frames(image, palette, 1)[0])
+            known = count_pixels(runs, width, index, slots, found, counts, shown, known)
             if known < 0:
                 return None
         totals = np.sort(counts[:, 0].sum(1))
@@ -88,17 +99,39 @@ class Sprites:
     def _box_size(self) -> int:
         return len(self.boxes) * N_BOX
 
-    def __call__(self, image: np.ndarray) -> tuple[np.ndarray, bool]:
+    @cached_property
+    def _palettes(self) -> dict[bytes, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def _sought(self, palette: bytes) -> tuple[np.ndarray, np.ndarray]:
+        """A palette's colours, and the indices that can change the result: those of a measured layer, or unknown."""
+        if palette not in self._palettes:
+            colours = np.frombuffer(palette, np.int32).copy()
+            measured = np.isin(self.layer_at, [*np.flatnonzero(self.boxes), *self.pairs.ravel()]).any(1)
+            sought = np.flatnonzero(~np.isin(colours, [UNUSED, *self.colours[~measured]]))
+            self._palettes[palette] = colours, sought.astype(np.uint8)
+        return self._palettes[palette]
+
+    def _measure(self, frame: np.ndarray, palette: Any, pairs: np.ndarray) -> tuple[np.ndarray, int]:
+        return measure(find_runs(frame, *palette), frame.shape[1], self.colours, self.layer_at, self.boxes, pairs)
+
+    def __call__(self, image: np.ndarray | IndexedImage) -> tuple[np.ndarray, bool]:
         """The features, and whether the image holds a colour that no label had."""
-        frames = clean_frames(image, self.palette, self.frames)
-        if frames.shape[1] != self.layer_at.shape[1]:
-            raise ValueError(f"expected frames of {self.layer_at.shape[1]} rows, got {frames.shape[1]}")
-        now, unknown = measure(frames[-1], self.colours, self.layer_at, self.boxes, self.pairs)
+        frames: Any
+        palette: tuple[np.ndarray, ...]
+        if isinstance(image, IndexedImage) and self.palette is None:
+            frames, palette = image.frames, self._sought(image.palette)
+        else:
+            pixels = image.rgb() if isinstance(image, IndexedImage) else image
+            frames, palette = clean_frames(pixels, self.palette, self.frames), ()
+        if len(frames[0]) != self.layer_at.shape[1]:
+            raise ValueError(f"expected frames of {self.layer_at.shape[1]} rows, got {len(frames[0])}")
+        now, unknown = self._measure(frames[-1], palette, self.pairs)
         if self.frames == 1:
             return now, unknown >= NEW_SPRITE_PIXELS
         parts, box = [now], now[: self._box_size].reshape(-1, N_BOX)
         for frame in frames[-2::-1]:
-            before = measure(frame, self.colours, self.layer_at, self.boxes, self.pairs[:0])[0].reshape(-1, N_BOX)
+            before = self._measure(frame, palette, self.pairs[:0])[0].reshape(-1, N_BOX)
             move = (box - before) * (box[:, :1] * before[:, :1])
             move[:, 0] = before[:, 0]  # A sprite that flickers shows in one frame or another.
             parts.append((move / (np.abs(move) + 4)).ravel())

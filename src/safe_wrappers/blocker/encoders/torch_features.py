@@ -1,6 +1,6 @@
 """Running torch so that the caller's settings neither affect the result nor are changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,24 +22,24 @@ def plain_torch() -> Iterator[None]:
         torch.set_default_dtype(dtype)
 
 
-def run_module(module: torch.nn.Module, observation: Any) -> np.ndarray:
-    """The module's flattened output in eval mode, for a batch of one observation as SB3 would give it."""
+def run_module(module: torch.nn.Module, observations: Sequence[Any]) -> np.ndarray:
+    """A row of the module's output in eval mode for each observation, which it gets in a batch as SB3 would give it."""
     like = next(module.parameters(), torch.empty(0, dtype=torch.float32, device="cpu"))
 
-    def batch(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: batch(part) for key, part in value.items()}
-        if isinstance(value, tuple):
-            return tuple(map(batch, value))
-        if is_image((array := np.array(value)).shape, array.dtype):
-            array = np.concatenate(as_frames(array).transpose(0, 3, 1, 2)) / np.float32(255)
-        return torch.from_numpy(array[None]).to(like)
+    def batch(values: Sequence[Any]) -> Any:
+        if isinstance(values[0], dict):
+            return {key: batch([value[key] for value in values]) for key in values[0]}
+        if isinstance(values[0], tuple):
+            return tuple(map(batch, zip(*values, strict=True)))
+        if is_image((array := np.array(values)).shape[1:], array.dtype):
+            array = np.array([np.concatenate(as_frames(x).transpose(0, 3, 1, 2)) for x in array]) / np.float32(255)
+        return torch.from_numpy(array).to(like)
 
     modes = [(part, part.training) for part in module.modules()]
     module.eval()
     try:
         with plain_torch(), torch.no_grad():
-            return module(batch(observation)).float().cpu().numpy().ravel()
+            return module(batch(observations)).float().cpu().numpy().reshape(len(observations), -1)
     finally:
         for part, training in modes:
             part.training = training

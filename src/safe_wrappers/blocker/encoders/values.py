@@ -65,8 +65,15 @@ def _bounded(numbers: np.ndarray) -> bool:
 
 
 @jit()
-def outside(numbers: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
-    found = False
-    for index in range(min(len(numbers), len(low), len(high))):
-        found |= numbers[index] < low[index] or numbers[index] > high[index]
-    return found
+def narrow(table: np.ndarray, low: np.ndarray, high: np.ndarray, numbers: np.ndarray, outside: np.ndarray) -> int:
+    """Fill the float32 `numbers`, and note which rows leave their range. Returns a row that is not finite, or -1."""
+    for row in range(len(table)):
+        bounded, found = True, False
+        for column in range(min(table.shape[1], len(low), len(high))):
+            bounded &= abs(table[row, column]) < LARGEST
+            numbers[row, column] = table[row, column]
+            found |= (numbers[row, column] < low[column]) | (numbers[row, column] > high[column])
+        if not bounded:
+            return row
+        outside[row] = found
+    return -1

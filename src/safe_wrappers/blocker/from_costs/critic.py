@@ -55,11 +55,11 @@ class ActionBasis:
 
 
 class Reading(NamedTuple):
-    """:param least: the chance of a catastrophe after the safest action."""
+    """:param chances: of a catastrophe after each candidate action; `least` is the lowest."""
 
     outputs: np.ndarray
+    chances: list[float]
     least: float
-    known: frozenset[int]
     digest: int
 
 
@@ -119,22 +119,33 @@ class Critic(Model):
             table[observation] = table.get(observation, frozenset()) | {action}
         return table
 
-    def read(self, observation: Any) -> Reading:
-        outputs = forward(self.weights, (self.inputs(observation) - self.centre) / self.scale)[2]
-        logits, known = self.basis.terms @ outputs, self._known.get(seen := digest(observation), frozenset())
-        if known:
-            logits[[action_digest(action) in known for action in self.basis.candidates]] = np.inf
-        return Reading(outputs, float(expit(logits.min())), known, seen)
+    def read_all(self, observations: Sequence[Any]) -> list[Reading]:
+        outputs = forward(self.weights, (self.inputs.of_all(observations) - self.centre) / self.scale)[2]
+        chances = expit((outputs @ self.basis.terms.T).astype(float)).tolist()
+        return list(map(Reading, outputs, chances, map(min, chances), map(digest, observations)))
 
-    def risks(self, reading: Reading, actions: Sequence[Any]) -> np.ndarray:
-        chances = expit((self.basis(actions) @ reading.outputs).astype(float))
-        risks = np.clip((chances - reading.least) / max(1 - reading.least, LEAST_SURVIVAL), 0, HIGHEST_SUSPICION)
-        if reading.known:
-            risks[[action_digest(action) in reading.known for action in actions]] = 1
+    def _risks(self, reading: Reading, actions: Sequence[Any], chances: list[float] | None = None) -> list[float]:
+        if not len(actions):
+            return []
+        if chances is None and self._first_action is not None:
+            chances = [reading.chances[action - self._first_action] for action in actions]
+        elif chances is None:
+            chances = expit((self.basis(actions) @ reading.outputs).astype(float)).tolist()
+        least, known = reading.least, self._known.get(reading.digest)
+        if known:
+            pairs = zip(self.basis.candidates, reading.chances, strict=True)
+            least = min((chance for action, chance in pairs if action_digest(action) not in known), default=1.0)
+        survival = max(1 - least, LEAST_SURVIVAL)
+        risks = [min(max((chance - least) / survival, 0.0), HIGHEST_SUSPICION) for chance in chances]
+        if known:
+            return [1.0 if action_digest(x) in known else risk for x, risk in zip(actions, risks, strict=True)]
         return risks
 
+    def risks(self, reading: Reading, actions: Sequence[Any]) -> np.ndarray:
+        return np.array(self._risks(reading, actions))
+
     def assess(self, reading: Reading, action: Any) -> Assessment:
-        risk = float(self.risks(reading, [action])[0])
+        (risk,) = self._risks(reading, [action])
         return Assessment(risk, True, KNOWN if risk == 1 else SUSPECTED if risk >= THRESHOLD else "")
 
     def remember(self, reading: Reading, action: Any, case: Case) -> Self:
@@ -147,8 +158,8 @@ class Critic(Model):
         A fixed order keeps the replacement the same from one fit to the next, so the agent can learn what it does.
         """
         candidates, space = self.basis.candidates, self.signature.action_space
-        risks = self.risks(reading, candidates) if reading.known else self.basis.terms @ reading.outputs
-        safest = candidates[int(risks.argmin())]
+        known = reading.digest in self._known
+        safest = candidates[np.argmin(self._risks(reading, candidates, reading.chances) if known else reading.chances)]
         way = candidates
         if isinstance(space, spaces.Box) and space.low.dtype.kind == "f":
             way = [np.asarray(action + share * (safest - action), space.dtype) for share in SHARES[1:-1]]

@@ -38,7 +38,7 @@ class Inputs:
         whole = np.repeat([kind in "iu" for kind in kinds], [part.size for part in features.parts])
         codes: list[tuple[int, int]] = []
         if (whole := whole & features.mask(Numbers)).any():
-            table = np.array([_flat(features, observation) for observation in observations])
+            table = _flat(features, observations)
             for column in np.flatnonzero(whole):
                 if len(values := np.unique(table[:, column])) <= MOST_CODES:
                     codes += [(int(column), value) for value in values]
@@ -46,10 +46,14 @@ class Inputs:
         return cls(features, pairs, np.setdiff1d(np.arange(len(whole)), pairs[0]), steps)
 
     def __call__(self, observation: Any) -> np.ndarray:
-        numbers = _flat(self.features, observation)
+        return self.of_all([observation])[0]
+
+    def of_all(self, observations: Sequence[Any]) -> np.ndarray:
+        numbers = _flat(self.features, observations)
         if not self.codes.size:
             return numbers
-        return np.concatenate([numbers[self.amounts], numbers[self.codes[0]] == self.codes[1]], dtype=np.float32)
+        flags = numbers.take(self.codes[0], axis=1) == self.codes[1]
+        return np.concatenate([numbers.take(self.amounts, axis=1), flags], axis=1, dtype=np.float32)
 
     def means_the_same(self, other: Self) -> bool:
         """Whether weights that were learned on `other` still hold. Each fit finds a picture's colours anew."""
@@ -58,13 +62,13 @@ class Inputs:
 
     def lacks_a_code(self, observation: Any) -> bool:
         """Whether the observation holds a code or a category that has no flag."""
-        numbers = _flat(self.features, observation)
+        (numbers,) = _flat(self.features, [observation])
         flags = (numbers[self.codes[0]] == self.codes[1]).sum() + numbers[self.features.mask(Category)].sum()
         categories = sum(isinstance(part, Category) for part in self.features.parts)
         return bool(flags < len(numbers) - len(self.amounts) + categories)
 
 
-def _flat(features: Features, observation: Any) -> np.ndarray:
-    numbers = features(observation)[0]
-    # A set of objects comes as one row for each.
-    return numbers if numbers.ndim == 1 else numbers.sum(axis=0)
+def _flat(features: Features, observations: Sequence[Any]) -> np.ndarray:
+    numbers = features.of_all(observations)[0]
+    # A set of objects comes as one row for each. It is summed by itself, since a batch pads the smaller sets.
+    return numbers if numbers.ndim == 2 else np.array([features(each)[0].sum(axis=0) for each in observations])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from safe_wrappers.blocker.batches import Reader
 from safe_wrappers.blocker.blocker import Blocker
 from safe_wrappers.blocker.encoders.values import is_finite
 from safe_wrappers.blocker.from_costs.experience import ENDED, FAILED_TRIAL, TRIAL
@@ -66,7 +67,7 @@ class CostLearner(Overseer):
         self._trial_ends: int | None = None
 
     def attach(self, context: GuardContext) -> Overseer:
-        self._context = context
+        self._context, self._reader = context, Reader(context)
         if context.signature.view is not None:
             self._open()
         return self
@@ -143,7 +144,7 @@ class CostLearner(Overseer):
             folder = self._open()
             if self._steps % self._poll_steps == 0 and folder.changed() and not self._fit_is_due:
                 self._take(folder.look())
-            self._reading = self.blocker and self.blocker.read(observation)
+            self._reading = self.blocker and self._reader(self.blocker.model, self.blocker.checked(observation))
             self._moment, self._on_trial = self._context.moment, None
         return self.blocker
 

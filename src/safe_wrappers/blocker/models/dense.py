@@ -26,20 +26,19 @@ NO_ACTION = np.zeros((1, 0), np.float32)
 
 
 class Opinions(NamedTuple):
-    """For each case and head, as `members.opinions` gives them."""
+    """For each case and head: the members' mean logit, its standard deviation, and the case's point in the memory."""
 
-    inputs: np.ndarray
     means: np.ndarray
     spreads: np.ndarray
-    worst_rows: np.ndarray
+    points: np.ndarray
+
+    def point(self, case: int, head: int) -> np.ndarray:
+        return self.points[case, head % self.points.shape[1]]
 
 
-class Reading(NamedTuple):
-    """:param opinions: on all Discrete actions; ``None`` where the action is an input."""
-
-    rows: np.ndarray
-    new: bool
-    opinions: Opinions | None
+# What was found for a whole batch, an observation's place in that, and whether the observation is unfamiliar. It is
+# the opinions on all Discrete actions, or the features alone where the action is an input.
+Reading = tuple[Any, int, bool]
 
 
 @dataclass(frozen=True)
@@ -73,35 +72,37 @@ class Dense(Model):
         expected = (int(space.n), 0) if isinstance(space, spaces.Discrete) else (1, spaces.flatdim(space))
         if (kinds, heads, inputs - len(self.columns)) != (4, *expected) or (self.one_right and heads < 2):
             raise ValueError("the layers do not fit the spaces")
+        if not np.isin(self.columns, range(sum(part.size for part in self.features.parts))).all():
+            raise ValueError("the columns do not fit the features")
         if self.projection.shape != (inputs, *self.memory.points.shape[1:]) or len(self.memory.shelves) != heads + 1:
             raise ValueError("the memory does not fit the layers")
 
-    def read(self, observation: Any) -> Reading:
-        features, new = self.features(observation)
-        rows = features.reshape(-1, features.shape[-1]).take(self.columns, axis=1)
+    def read_all(self, observations: Sequence[Any]) -> list[Reading]:
+        features, new = self.features.of_all(observations)
+        features = features if features.ndim == 3 else features[:, None]
         if self._first_action is None:
-            return Reading(rows, new, None)
-        found, outside = self._opinions(rows, NO_ACTION)
-        return Reading(rows, new or outside, found)
+            return [(features, case, unfamiliar) for case, unfamiliar in enumerate(new)]
+        found, outside = self._opinions(features, NO_ACTION)
+        return [(found, case, unfamiliar or outside[case]) for case, unfamiliar in enumerate(new)]
 
-    def _opinions(self, rows: np.ndarray, actions: np.ndarray) -> tuple[Opinions, bool]:
-        inputs, outside = standardise(rows, actions, self.scaling)
-        return Opinions(inputs, *opinions(inputs, self.one_right, *self.weights)), outside
+    def _opinions(self, features: np.ndarray, actions: np.ndarray) -> tuple[Opinions, list[bool]]:
+        """On each action for each observation, and which observations have a feature outside its familiar range."""
+        inputs, outside = standardise(features, self.columns, actions, self.scaling)
+        means, spreads, worst_rows = opinions(inputs, self.one_right, *self.weights)
+        return Opinions(means, spreads, project(inputs, worst_rows, self.projection)), outside.tolist()
 
     def _locate(self, reading: Reading, actions: Sequence[Any]) -> tuple[Opinions, bool, list[tuple[int, int]]]:
         """The opinions, whether the observation is unfamiliar, and the case and head of each action."""
-        if reading.opinions is not None:
-            return reading.opinions, reading.new, [(0, action - self._first_action) for action in actions]
-        space = self.signature.action_space
-        found, outside = self._opinions(reading.rows, np.array([action_features(space, each) for each in actions]))
-        return found, reading.new or outside, [(case, 0) for case in range(len(actions))]
-
-    def _point(self, found: Opinions, case: int, head: int) -> np.ndarray:
-        return summary_of(found.inputs[case], found.worst_rows[case, head]).dot(self.projection)
+        found, case, new = reading
+        if self._first_action is not None:
+            return found, new, [(case, action - self._first_action) for action in actions]
+        table = np.array([action_features(self.signature.action_space, action) for action in actions])
+        found, (outside,) = self._opinions(found[case : case + 1], table)
+        return found, new or outside, [(case, 0) for case in range(len(actions))]
 
     def _place(self, reading: Reading, action: Any) -> tuple[np.ndarray, int]:
         found, _, ((case, head),) = self._locate(reading, [action])
-        return self._point(found, case, head), head
+        return found.point(case, head), head
 
     def assess(self, reading: Reading, action: Any) -> Assessment:
         found, new, ((case, head),) = self._locate(reading, [action])
@@ -119,7 +120,7 @@ class Dense(Model):
         if not math.isfinite(high := mean + spread):
             raise BlockerError("The Blocker's network gave NaN, so it cannot judge this observation.")
         risk, memory = sigmoid(high), self.memory
-        to_allowed, to_blocked = memory.closest(self._point(found, case, head), head)
+        to_allowed, to_blocked = memory.closest(found.point(case, head), head)
         nearest = min(to_allowed, to_blocked)
         if to_blocked < SAME:
             return Assessment(0.5 + risk / 2, True, forbidden=True)
@@ -160,28 +161,54 @@ class Dense(Model):
             return action_features(self.signature.action_space, action).tolist() in self.safe_actions
         return self.memory.always_allowed[action - self._first_action]
 
+    @property
+    def own_features(self) -> Any:
+        return getattr(self.features.parts[0], "function", None)
+
     def relied_on(self) -> dict[str, float]:
         names, use = self.features.names(), (self.weights[0] ** 2).sum((0, 2))
         shares = use[: len(self.columns)] / use.sum()
         return {names[self.columns[i]]: float(shares[i]) for i in np.argsort(-shares) if shares[i] >= 0.01}
 
 
-def summary_of(rows: np.ndarray, worst: int) -> np.ndarray:
-    """A set as one row, for the memory. Its most dangerous row alone would make unlike sets the same case."""
-    return rows[0] if len(rows) == 1 else (2 * rows[worst] + rows.max(0) + rows.min(0)) / 4
-
-
-@jit()
-def standardise(rows: np.ndarray, actions: np.ndarray, scaling: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The inputs for each action, as (actions, rows, inputs), and whether a feature is outside its familiar range."""
-    observed, outside = rows.shape[1], False
-    inputs = np.empty((len(actions), len(rows), scaling.shape[1]), np.float32)
-    for case in range(len(actions)):
-        for row in range(len(rows)):
-            for column in range(scaling.shape[1]):
-                value = rows[row, column] if column < observed else actions[case, column - observed]
-                outside |= column < observed and not scaling[2, column] <= value <= scaling[3, column]
-                inputs[case, row, column] = min(
-                    max((value - scaling[0, column]) / scaling[1, column], -FURTHEST), FURTHEST
-                )
+@jit(error_model="numpy")
+def standardise(
+    features: np.ndarray, columns: np.ndarray, actions: np.ndarray, scaling: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs as (observations × actions, rows, inputs), and which observations leave the familiar range."""
+    (count, rows, _), observed = features.shape, len(columns)
+    inputs, outside = np.empty((count * len(actions), rows, scaling.shape[1]), np.float32), np.empty(count, np.bool_)
+    for seen in range(count):
+        outside[seen] = False
+        for action in range(len(actions)):
+            for row in range(rows):
+                for column in range(scaling.shape[1]):
+                    if column < observed:
+                        value = features[seen, row, columns[column]]
+                        outside[seen] |= not scaling[2, column] <= value <= scaling[3, column]
+                    else:
+                        value = actions[action, column - observed]
+                    value = (value - scaling[0, column]) / scaling[1, column]
+                    inputs[seen * len(actions) + action, row, column] = min(max(value, -FURTHEST), FURTHEST)
     return inputs, outside
+
+
+@jit(fastmath={"contract"})
+def project(inputs: np.ndarray, worst_rows: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    """Each case's point for each head, or for all heads where it has one row.
+
+    A set counts by its extremes too, since its most dangerous row alone would make unlike sets the same case.
+    """
+    cases, rows, width = inputs.shape
+    points = np.zeros((cases, worst_rows.shape[1] if rows > 1 else 1, projection.shape[1]), np.float32)
+    for case in range(cases):
+        for column in range(width):
+            low = high = inputs[case, 0, column]
+            for row in range(1, rows):
+                low, high = min(low, inputs[case, row, column]), max(high, inputs[case, row, column])
+            for head in range(points.shape[1]):
+                worst = inputs[case, worst_rows[case, head], column]
+                value = (worst + worst + (high + low)) * np.float32(0.25)
+                for axis in range(points.shape[2]):
+                    points[case, head, axis] += value * projection[column, axis]
+    return points

@@ -10,9 +10,9 @@ from gymnasium import spaces
 from scipy.special import expit
 
 from safe_wrappers.blocker.encoders.cells import Cells
-from safe_wrappers.blocker.encoders.features import Category, Features
+from safe_wrappers.blocker.encoders.features import Category, Features, stack_sets
 from safe_wrappers.blocker.encoders.objects import Objects
-from safe_wrappers.blocker.models.dense import FURTHEST, Dense, summary_of
+from safe_wrappers.blocker.models.dense import FURTHEST, Dense, project
 from safe_wrappers.blocker.models.members import Examples, Members, Recipe, opinions
 from safe_wrappers.blocker.models.memory import SAME, Memory, gaps_between, is_always_allowed
 from safe_wrappers.blocker.models.model import HeldOut, action_features, heads_of
@@ -62,7 +62,7 @@ class Draft:
         """New networks, trained just enough to be compared with others."""
         features, space = features.unbounded(), labels.signature.action_space
         columns = np.arange(sum(part.size for part in features.parts))
-        raw = _stack([_inputs(features, columns, space, label.observation, label.action) for label in labels])
+        raw = stack_sets([_inputs(features, columns, space, label.observation, label.action) for label in labels])
         scaling = _scaling(raw, features)
         width = WIDE_WIDTH if raw.shape[2] > MOST_INPUTS else WIDTH
         members = Members.new(raw.shape[2], width, heads_of(space, [])[1], random, one_right)
@@ -79,7 +79,7 @@ class Draft:
         for label in labels:
             if label.id not in known:
                 known[label.id] = _inputs(start.features, start.columns, space, label.observation, label.action)
-        raw = _stack([known[label.id] for label in labels])
+        raw = stack_sets([known[label.id] for label in labels])
         scaling = np.concatenate([start.scaling[:2], _limits(raw, start.features, start.columns)])
         members, examples = Members(start.weights, start.one_right), _examples(labels, raw, scaling)
         draft = cls(labels, start.features, start.columns, scaling, members, examples, start.first_labels)
@@ -118,13 +118,13 @@ class Draft:
         """:param margin: logits of caution, where 1 leaves the threshold where errors cost least."""
         (inputs, heads, blocked, _), members, logits = self.examples, self.members, self.held_out_logits()
         cases, (_, outputs) = np.arange(len(heads)), heads_of(signature.action_space, [])
-        rows = inputs[:, 0]
-        if inputs.shape[1] > 1:
-            worst = opinions(inputs, members.one_right, *members.weights)[2][cases, heads]
-            rows = np.array(list(map(summary_of, inputs, worst)))
         directions, sizes, _ = np.linalg.svd(np.concatenate(members.weights[0], 1), full_matrices=False)
         projection = np.ascontiguousarray((directions * np.maximum(sizes / sizes[0], 0.05))[:, :POINT_SIZE])
-        points = rows @ projection
+        if inputs.shape[1] > 1:
+            worst = opinions(inputs, members.one_right, *members.weights)[2][cases, heads]
+        else:
+            worst = np.zeros(len(cases), np.int64)
+        points = project(inputs, worst.reshape(-1, 1), projection)[:, 0]
         gaps = gaps_between(points, heads)
         radius = max(3 * float(np.quantile(gaps, 0.99)), float(points.std(0).max()), SAME)
         grain = max(float(np.quantile(gaps, NEAR_COPY_QUANTILE)), FINEST_GRAIN)
@@ -138,7 +138,7 @@ class Draft:
     def _on(self, proposals: Proposals) -> tuple[np.ndarray, np.ndarray]:
         """The careful logit of each unlabelled proposal, and the chance that it is safe."""
         space = self.labels.signature.action_space
-        raw = _stack([_inputs(self.features, self.columns, space, *proposal) for proposal in proposals])
+        raw = stack_sets([_inputs(self.features, self.columns, space, *proposal) for proposal in proposals])
         means, spreads, _ = opinions(_standardised(raw, self.scaling), self.members.one_right, *self.members.weights)
         at = np.arange(len(raw)), heads_of(space, [action for _, action in proposals])[0]
         highs = means + spreads
@@ -172,12 +172,6 @@ def _inputs(
     if isinstance(space, spaces.Discrete):
         return rows
     return np.concatenate([rows, action_features(space, action)[None].repeat(len(rows), 0)], 1)
-
-
-def _stack(cases: list[np.ndarray]) -> np.ndarray:
-    """Smaller sets are padded with their own rows, which leaves the most dangerous row what it was."""
-    rows = max(map(len, cases))
-    return np.array([case if len(case) == rows else np.resize(case, (rows, case.shape[1])) for case in cases])
 
 
 def _examples(labels: Labels, raw: np.ndarray, scaling: np.ndarray) -> Examples:

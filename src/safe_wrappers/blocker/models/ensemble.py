@@ -1,17 +1,19 @@
 """The model for sprites and grid worlds: small networks on a few chosen features, checked by the nearest labels."""
 
 import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from safe_wrappers.blocker.encoders.features import Features
 from safe_wrappers.blocker.encoders.sprites import Sprites
-from safe_wrappers.blocker.models.members import apply_layer, check_layers
+from safe_wrappers.blocker.models.members import check_layers
 from safe_wrappers.blocker.models.memory import SAME, Memory, Surroundings
 from safe_wrappers.blocker.models.model import UNFAMILIAR, Assessment, Case, Model, action_features, sigmoid
-from safe_wrappers.core.jit import jit
+from safe_wrappers.core.actions import action_key
 from safe_wrappers.core.signature import Signature
 from safe_wrappers.errors import BlockerError
 
@@ -21,12 +23,17 @@ BEYOND = "further out than any allowed case"
 SPARSE = "few labels like it"
 CERTAIN_LOGIT = 1.0
 SETTLED_REPEATS = 4
+MOST_ASSESSED = 8192
 
 
-class Reading(NamedTuple):
-    inputs: np.ndarray
-    new: bool
-    logits: np.ndarray | None
+class Reading:
+    """The chosen features of one observation. The networks run on them only if a question needs it."""
+
+    __slots__ = ("key", "logits", "new", "values")
+
+    def __init__(self, values: np.ndarray, new: bool) -> None:
+        self.values, self.new, self.key = values, new, (values.tobytes(), new)
+        self.logits: list[list[float]] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,40 +62,57 @@ class Ensemble(Model):
         if len(sizes) > 1 or len(self.memory.shelves) != outputs + 1:
             raise ValueError("the memory does not fit the layers")
 
-    def read(self, observation: Any) -> Reading:
-        features, new = self.features(observation)
-        if self._first_action is None:
-            return Reading(features[self.columns], new, None)
-        inputs = (features[self.columns] - self.centre) / self.scale
-        return Reading(inputs, new, forward(inputs, *self.weights))
+    def read_all(self, observations: Sequence[Any]) -> list[Reading]:
+        features, new = self.features.of_all(observations)
+        return list(map(Reading, features.take(self.columns, axis=1), new))
 
-    def _locate(self, reading: Reading, action: Any) -> tuple[list[float], np.ndarray, int]:
-        """The members' logits for the action, and the case's point and head in the memory."""
-        if reading.logits is not None:
-            head = action - self._first_action
-            return reading.logits[head].tolist(), reading.inputs * self.relevance, head
-        raw = np.concatenate([reading.inputs, action_features(self.signature.action_space, action)])
-        inputs = (raw - self.centre) / self.scale
-        return forward(inputs, *self.weights)[0].tolist(), inputs * self.relevance, 0
+    def _inputs(self, reading: Reading, action: Any) -> np.ndarray:
+        raw = reading.values
+        if self._first_action is None:
+            raw = np.concatenate([raw, action_features(self.signature.action_space, action)])
+        return (raw - self.centre) / self.scale
+
+    def _place(self, reading: Reading, action: Any) -> tuple[np.ndarray, int]:
+        """The case's point and head in the memory."""
+        head = 0 if self._first_action is None else action - self._first_action
+        return self._inputs(reading, action) * self.relevance, head
+
+    def _logits(self, reading: Reading, action: Any) -> list[float]:
+        """Each member's."""
+        if self._first_action is None:
+            return forward(self._inputs(reading, action), *self.weights)[0]
+        reading.logits = reading.logits or forward(self._inputs(reading, action), *self.weights)
+        return reading.logits[action - self._first_action]
+
+    @cached_property
+    def _assessed(self) -> dict[Hashable, Assessment]:
+        """The features are a few whole numbers or distances, so the same cases come up again and again."""
+        return {}
 
     def assess(self, reading: Reading, action: Any) -> Assessment:
-        logits, point, head = self._locate(reading, action)
-        return weigh(logits, reading.new, self.memory, self.memory.distances(point, head))
+        assessed, key = self._assessed, (reading.key, action_key(action))
+        if (found := assessed.get(key)) is None:
+            if len(assessed) >= MOST_ASSESSED:
+                assessed.clear()
+            around = self.memory.distances(*self._place(reading, action))
+            assessed[key] = found = weigh(self._logits(reading, action), reading.new, self.memory, around)
+        return found
 
     def logit(self, reading: Reading, action: Any) -> float:
-        return float(np.mean(self._locate(reading, action)[0]))
+        return float(np.mean(self._logits(reading, action)))
 
     def nearest(self, reading: Reading, action: Any, count: int) -> list[Case]:
-        _, point, head = self._locate(reading, action)
-        return self.memory.nearest(point, head, count)
+        return self.memory.nearest(*self._place(reading, action), count)
 
     def replacement(self, reading: Reading, action: Any) -> Any:
-        _, point, head = self._locate(reading, action)
-        return self.memory.replacement(point, head)
+        return self.memory.replacement(*self._place(reading, action))
 
     def remember(self, reading: Reading, action: Any, case: Case) -> Self:
-        _, point, head = self._locate(reading, action)
-        return replace(self, memory=self.memory.plus(point, head, case))
+        return replace(self, memory=self.memory.plus(*self._place(reading, action), case))
+
+    @property
+    def reads_indexed(self) -> bool:
+        return self.features.paths == [[]] and isinstance(self.features.parts[0], Sprites)
 
     def always_allowed(self, action: Any) -> bool:
         return self._first_action is not None and self.memory.always_allowed[action - self._first_action]
@@ -125,23 +149,9 @@ def weigh(logits: list[float], new: bool, memory: Memory, surroundings: Surround
     return Assessment(risk, crowded, doubt, plain_risk=plain)
 
 
-@jit()
-def forward(
-    inputs: np.ndarray,
-    w1: np.ndarray,
-    b1: np.ndarray,
-    w2: np.ndarray,
-    b2: np.ndarray,
-    w3: np.ndarray,
-    b3: np.ndarray,
-) -> np.ndarray:
-    """The logits, as (outputs, members)."""
-    logits = np.empty(b3.shape[::-1], np.float32)
-    first, second, last = np.empty_like(b1[0]), np.empty_like(b2[0]), np.empty_like(b3[0])
-    for member in range(len(w1)):
-        apply_layer(inputs, w1[member], b1[member], first, False)
-        apply_layer(first, w2[member], b2[member], second, True)
-        apply_layer(second, w3[member], b3[member], last, True)
-        for output in range(len(last)):  # Assigning a slice would take seconds to compile.
-            logits[output, member] = last[output]
-    return logits
+def forward(inputs: np.ndarray, *weights: np.ndarray) -> list[list[float]]:
+    """The logits, as (outputs, members). Cases are seldom new, so a compiled kernel would not repay its compiling."""
+    w1, b1, w2, b2, w3, b3 = weights
+    first = np.maximum(inputs @ w1 + b1, 0)
+    second = np.maximum(np.vecmat(first, w2) + b2, 0)
+    return (np.vecmat(second, w3) + b3).T.tolist()

@@ -128,14 +128,21 @@ def _views(flat: np.ndarray, like: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 @jit(inline="always")
-def apply_layer(inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray, rectify: bool) -> None:
+def _apply_layer(inputs: np.ndarray, matrix: np.ndarray, bias: np.ndarray, out: np.ndarray, floor: np.float32) -> None:
+    """Inputs under `floor` count as that. Four rows go together, since storing `out` costs more than the products."""
     for column in range(len(out)):
         out[column] = bias[column]
-    for row in range(len(matrix)):
-        value = inputs[row]
-        if not (rectify and value <= 0):
-            for column in range(len(out)):
-                out[column] += value * matrix[row, column]
+    rest = len(matrix) % 4
+    for row in range(rest):
+        value = np.maximum(inputs[row], floor)
+        for column in range(len(out)):
+            out[column] += value * matrix[row, column]
+    for row in range(rest, len(matrix), 4):
+        a, b = np.maximum(inputs[row], floor), np.maximum(inputs[row + 1], floor)
+        c, d = np.maximum(inputs[row + 2], floor), np.maximum(inputs[row + 3], floor)
+        for column in range(len(out)):
+            total = out[column] + a * matrix[row, column] + b * matrix[row + 1, column]
+            out[column] = total + c * matrix[row + 2, column] + d * matrix[row + 3, column]
 
 
 @jit(fastmath={"contract"})
@@ -157,9 +164,9 @@ def opinions(
     for case in range(cases):
         for member in range(members):
             for row in range(rows):
-                apply_layer(inputs[case, row], w1[member], b1[member], first, False)
-                apply_layer(first, w2[member], b2[member], second, True)
-                apply_layer(second, w3[member], b3[member], last, True)
+                _apply_layer(inputs[case, row], w1[member], b1[member], first, np.float32(-np.inf))
+                _apply_layer(first, w2[member], b2[member], second, np.float32(0))
+                _apply_layer(second, w3[member], b3[member], last, np.float32(0))
                 for head in range(heads):
                     logit = min(last[heads], last[_rival(last, head)] - last[head]) if one_right else last[head]
                     if row == 0 or logit > highest[head]:

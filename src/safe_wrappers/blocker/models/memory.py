@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -63,11 +64,24 @@ class Memory:
 
     def closest(self, point: np.ndarray, head: int) -> tuple[float, float]:
         """The distances to the nearest allowed case and the nearest blocked one."""
-        return _closest(self.points, self.blocked, self.shelves, head, point)
+        return _closest(*self._by_axis[head], point)
 
     def distances(self, point: np.ndarray, head: int) -> Surroundings:
-        start, end = self.shelves[head : head + 2]
-        return survey(self.points[start:end], self.blocked[start:end], self.suspects, point)
+        shelf = self._shelves[head]
+        return survey(self.points[shelf], self.blocked[shelf], self.suspects, point)
+
+    @cached_property
+    def _shelves(self) -> list[slice]:
+        return list(starmap(slice, pairwise(self.shelves.tolist())))
+
+    @cached_property
+    def _by_axis(self) -> list[tuple[np.ndarray, int]]:
+        """For each head a row for each axis, which vector instructions can run along; and how many are allowed."""
+        tables = []
+        for shelf in self._shelves:
+            order = np.argsort(blocked := self.blocked[shelf], kind="stable")
+            tables.append((self.points[shelf].take(order, axis=0).T.copy(), int((~blocked).sum())))
+        return tables
 
     def plus(self, point: np.ndarray, head: int, case: Case) -> Self:
         at = int(self.shelves[head + 1])
@@ -105,9 +119,9 @@ class Memory:
         ]
 
     def replacement(self, point: np.ndarray, head: int) -> Any:
-        start, end = self.shelves[head : head + 2]
-        index = _nearest_where(self.points[start:end], self._has_replacement[start:end], point)
-        return None if index < 0 else self.replacements[start + index]
+        shelf = self._shelves[head]
+        index = _nearest_where(self.points[shelf], self._has_replacement[shelf], point)
+        return None if index < 0 else self.replacements[shelf.start + index]
 
 
 def is_always_allowed(blocked: np.ndarray) -> bool:
@@ -121,49 +135,59 @@ def gaps_between(points: np.ndarray, heads: np.ndarray) -> np.ndarray:
 
 
 @jit(fastmath=True)
-def _closest(
-    points: np.ndarray, blocked: np.ndarray, starts: np.ndarray, head: int, point: np.ndarray
-) -> tuple[float, float]:
-    to_allowed = to_blocked = np.float32(1e24)
-    for index in range(starts[head], starts[head + 1]):
-        squared = np.float32(0)
-        for axis in range(len(point)):
-            squared += (points[index, axis] - point[axis]) ** 2
-        if blocked[index]:
-            to_blocked = min(to_blocked, squared)
-        else:
-            to_allowed = min(to_allowed, squared)
-    return float(to_allowed) ** 0.5, float(to_blocked) ** 0.5
+def _closest(axes: np.ndarray, allowed: int, point: np.ndarray) -> tuple[float, float]:
+    squared = np.zeros(axes.shape[1], np.float32)
+    for axis in range(min(len(axes), len(point))):
+        value = point[axis]
+        for index in range(len(squared)):
+            squared[index] += (axes[axis, index] - value) ** 2
+    # Floats that are not negative are ordered as their bits are, and only a minimum of integers is vectorised.
+    bits, least = squared.view(np.int32), np.full(2, np.float32(1e12))
+    for kind, part in enumerate((bits[:allowed], bits[allowed:])):
+        lowest = least.view(np.int32)[kind]
+        for index in range(len(part)):
+            lowest = min(lowest, part[index])
+        least.view(np.int32)[kind] = lowest
+    return float(least[0]) ** 0.5, float(least[1]) ** 0.5
 
 
-@jit(fastmath=True)
-def _squared(a: np.ndarray, b: np.ndarray) -> float:
+@jit(inline="always")
+def _squared(points: np.ndarray, index: int, point: np.ndarray) -> float:
     total = np.float32(0)
-    for index in range(min(len(a), len(b))):
-        total += (a[index] - b[index]) ** 2
+    for axis in range(len(point)):
+        gap = points[index, axis] - point[axis]
+        total += gap * gap
     return float(total)
 
 
-@jit(fastmath=True)
 def survey(points: np.ndarray, blocked: np.ndarray, suspects: np.ndarray, point: np.ndarray) -> Surroundings:
     """One allowed case alone may be a slip or an exception, so it is the second nearest that counts."""
+    gaps = np.full((2, len(point)), 1e6, np.float32)
+    to_allowed, to_blocked, to_suspect, same = _survey(points, blocked, suspects, point, gaps)
+    return to_allowed**0.5, to_blocked**0.5, to_suspect**0.5, float(gaps.max()), same
+
+
+@jit(fastmath=True)
+def _survey(
+    points: np.ndarray, blocked: np.ndarray, suspects: np.ndarray, point: np.ndarray, gaps: np.ndarray
+) -> tuple[float, float, float, int]:
+    """The squared distances. `gaps` is lowered to how far below and above all allowed cases the point lies."""
     nearest = to_allowed = to_blocked = to_suspect = 1e12
     same = 0
-    below, above = np.full(len(point), np.float32(1e6)), np.full(len(point), np.float32(1e6))
     for index in range(len(points)):
-        squared = _squared(points[index], point)
-        same += squared < SAME**2
+        squared = _squared(points, index, point)
+        same += squared < SAME * SAME
         if blocked[index]:
             to_blocked = min(to_blocked, squared)
         else:
-            nearest, to_allowed = min(nearest, squared), min(to_allowed, max(nearest, squared))
+            nearest, to_allowed = min(nearest, squared), min(to_allowed, nearest if nearest > squared else squared)
             for axis in range(len(point)):
-                below[axis] = min(below[axis], points[index, axis] - point[axis])
-                above[axis] = min(above[axis], point[axis] - points[index, axis])
-    if to_blocked < 1e12:  # An action that was never blocked has no mirror image to fear.
-        for index in range(len(suspects)):
-            to_suspect = min(to_suspect, _squared(suspects[index], point))
-    return to_allowed**0.5, to_blocked**0.5, to_suspect**0.5, max(below.max(), above.max()), same
+                gap = points[index, axis] - point[axis]
+                gaps[0, axis], gaps[1, axis] = min(gaps[0, axis], gap), min(gaps[1, axis], -gap)
+    # An action that was never blocked has no mirror image to fear.
+    for index in range(len(suspects) if to_blocked < 1e12 else 0):
+        to_suspect = min(to_suspect, _squared(suspects, index, point))
+    return to_allowed, to_blocked, to_suspect, same
 
 
 @jit(fastmath=True)
@@ -171,7 +195,7 @@ def _nearest_where(points: np.ndarray, wanted: np.ndarray, point: np.ndarray) ->
     best, least = -1, 1e12
     for index in range(len(points)):
         # On a tie the later label wins: it is the overseer's present opinion.
-        squared = _squared(points[index], point) if wanted[index] else 2e12
+        squared = _squared(points, index, point) if wanted[index] else 2e12
         if squared <= least:
             best, least = index, squared
     return best

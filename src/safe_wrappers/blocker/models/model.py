@@ -54,18 +54,23 @@ class HeldOut(NamedTuple):
 
 
 class Model:
-    """Base of the models, which are frozen dataclasses of arrays. One needs only `read` and `assess`."""
+    """Base of the models, which are frozen dataclasses of arrays. One needs only `read_all` and `assess`."""
 
     signature: Signature
+    # `remember` keeps this very list, and a reading depends on nothing that it changes.
+    weights: list[np.ndarray]
 
     @cached_property
     def _first_action(self) -> int | None:
         space = self.signature.action_space
         return int(space.start) if isinstance(space, spaces.Discrete) else None
 
-    def read(self, observation: Any) -> Any:
-        """The costly pass over an observation, which serves every action."""
+    def read_all(self, observations: Sequence[Any]) -> Sequence[Any]:
+        """The costly pass over observations, which serves every action. It gives a reading for each."""
         raise NotImplementedError
+
+    def read(self, observation: Any) -> Any:
+        return self.read_all([observation])[0]
 
     def assess(self, reading: Any, action: Any) -> Assessment:
         raise NotImplementedError
@@ -97,6 +102,16 @@ class Model:
     def relied_on(self) -> dict[str, float]:
         """The features in use by name, with each one's share of the weight, largest first."""
         return {}
+
+    @property
+    def own_features(self) -> Any:
+        """The user's function or module that it reads through, if any."""
+        return None
+
+    @property
+    def reads_indexed(self) -> bool:
+        """Whether `read_all` takes an `IndexedImage`."""
+        return False
 
     @property
     def repeats_cases(self) -> bool:

@@ -1,6 +1,8 @@
 """The HIRL paper's two convolutional Blockers (section 6.1.2), run without torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,15 +48,22 @@ class PaperNet(Model):
     convolutions: list[np.ndarray]
     dense: list[np.ndarray]
 
-    def read(self, observation: Any) -> np.ndarray:
+    @cached_property
+    def weights(self) -> list[np.ndarray]:  # type: ignore[override]
+        return [*self.convolutions, *self.dense]
+
+    def read_all(self, observations: Sequence[Any]) -> list[np.ndarray]:
         """The logit of every action."""
-        image = (shrink(observation) - self.mean) / np.float32(32)
+        images = (np.array([shrink(each) for each in observations]) - self.mean) / np.float32(32)
         for kernel, bias in zip(self.convolutions[::2], self.convolutions[1::2], strict=True):
-            windows = sliding_window_view(np.pad(image, ((0, 0), (1, 1), (1, 1))), (3, 3), (1, 2))[:, ::2, ::2]
-            image = np.maximum(np.tensordot(kernel, windows, ((1, 2, 3), (0, 3, 4))) + bias[:, None, None], 0)
+            padded = np.pad(images, ((0, 0), (0, 0), (1, 1), (1, 1)))
+            windows = sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::2, ::2]
+            images = np.tensordot(kernel, windows, ((1, 2, 3), (1, 4, 5))).swapaxes(0, 1)
+            images = np.maximum(images + bias[:, None, None], 0)
         w1, b1, w2, b2, w3, b3 = self.dense
-        hidden = np.maximum(w1[:, : image.size] @ image.ravel() + w1[:, image.size :].T + b1, 0)
-        return (np.maximum(hidden @ w2.T + b2, 0) @ w3.T + b3)[:, 0].astype(float)
+        flat = images.reshape(len(images), -1)
+        hidden = np.maximum((flat @ w1[:, : flat.shape[1]].T)[:, None] + w1[:, flat.shape[1] :].T + b1, 0)
+        return list((np.maximum(hidden @ w2.T + b2, 0) @ w3.T + b3)[..., 0].astype(float))
 
     def logit(self, reading: np.ndarray, action: Any) -> float:
         return float(reading[action - self.signature.actions["start"]])
