@@ -32,7 +32,8 @@ class Pixels:
         self._screen = np.zeros((height, width), np.uint8)
         self._pooled = [self._screen.view(np.int64)] * 2
         self._sums = np.zeros((size + 1, size + 1), np.int32)
-        self._stack = np.zeros((size, size, STACK), np.uint8)
+        self._stack = np.zeros((size, size), np.uint32)
+        self._shape, self._scale = (size, size, STACK), 1 / (height * width)
         self._recent: list[np.ndarray] = []
 
     def restart(self, ale: Any) -> np.ndarray:
@@ -40,8 +41,9 @@ class Pixels:
         self.grab(ale, 0)
         self.grab(ale, 1)
         self._recent = []
-        self._stack[:] = self.advance()[:, :, -1:]
-        return self._stack.copy()
+        for _ in range(STACK):
+            stack = self.advance()
+        return stack
 
     def grab(self, ale: Any, slot: int) -> np.ndarray:
         """Take the emulator's screen as the last frame but one (slot 0) or the last (slot 1), and return it."""
@@ -63,8 +65,8 @@ class Pixels:
 
     def advance(self) -> np.ndarray:
         """Push the two grabbed frames onto the stack and return it."""
-        _push(self._sums, 1 / self._screen.size, self._stack.view(np.uint32)[:, :, 0])
-        return self._stack.copy()
+        _push(self._sums, self._scale, self._stack)
+        return np.ndarray(self._shape, np.uint8, self._stack).copy()
 
     def recent(self, count: int) -> IndexedImage:
         """The last frame of each of the last `count` steps. Call it once a step."""
@@ -96,8 +98,11 @@ def _update_sums(
     The frames are little-endian words. Returns the first pixel whose colour is not known yet, or -1 when all is done.
     """
     width = new.shape[1] * WORD
-    for y in range(start // width, new.shape[0]):
-        for word in range(new.shape[1]):
+    for y in range(new.shape[0]):
+        difference = 0
+        for word in range(new.shape[1]):  # No early exit, so that it compiles to vector instructions.
+            difference |= new[y, word] ^ old[y, word]
+        for word in range(new.shape[1] if difference else 0):
             if new[y, word] == old[y, word]:
                 continue
             for byte in range(WORD):

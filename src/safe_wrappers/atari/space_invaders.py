@@ -23,10 +23,11 @@ class BarrierShot(FrameDetector):
     """Fires when the barriers lose bits just as the player's shot is spent. Bombs damage them too, and do not count."""
 
     def restart(self, ale: Any) -> None:
-        self._ram = ale.getRAM().tobytes()
+        self._ram = bytearray(ale.getRAM())
 
     def __call__(self, ale: Any, screen: Any) -> bool:
-        before, self._ram = self._ram, (now := ale.getRAM().tobytes())
+        before, self._ram = self._ram, (now := bytearray(len(self._ram)))
+        ale.getRAM(now)
         return now[RAM_SHOT_Y] == SHOT_SPENT != before[RAM_SHOT_Y] and now[RAM_BARRIERS] != before[RAM_BARRIERS]
 
 

@@ -60,4 +60,4 @@ class LearnFromCatastrophes(BlockActions):
     @property
     def blocker(self) -> Blocker | None:
         """What it has learned so far; ``None`` until the first catastrophe."""
-        return self._learner.blocker
+        return self._learner.group.blocker

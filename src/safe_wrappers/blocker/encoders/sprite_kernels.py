@@ -50,10 +50,11 @@ def _find_runs(rows: np.ndarray, palette: np.ndarray, sought: np.ndarray, colour
     count = y = 0
     while y < height:
         # These loops have no early exit, so that they compile to vector instructions.
-        found = len(sought) == 0
+        found, row = np.uint8(len(sought) == 0), np.uint64(y)
         for index in range(len(sought)):
+            wanted = sought[index]
             for x in range(length):
-                found |= rows[y, x] == sought[index]
+                found = np.uint8(found | np.uint8(rows[row, x] == wanted))
         top, y = y, y + 1
         if not found:
             continue

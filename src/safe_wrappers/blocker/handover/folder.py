@@ -1,7 +1,6 @@
 """The folder of an `ImitateOverseer`, which lets it resume and lets workers share one Blocker."""
 
 import copy
-import secrets
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
@@ -71,7 +70,7 @@ class HandOverFolder:
         self._told: Edition | None = None
         self._learnable: dict[str, bool] = {}
         self._set_aside: set[str] = set()
-        self._place: FileLock | None = None
+        self._places: dict[str, FileLock] = {}
 
     def by_id(self) -> dict[str, Label]:
         self._reader.update()
@@ -109,8 +108,8 @@ class HandOverFolder:
                 self._publish(blocker, exam, passed, passes, report.closing)
             return self._news(labels, usable, exam)
 
-    def reserve(self, limit: int) -> int | None:
-        """Take a place for one more question, and return how many the log holds; ``None`` if it has no room.
+    def reserve(self, limit: int, place: str) -> int | None:
+        """Take a new `place` for one more question, and return how many the log holds; ``None`` if it has no room.
 
         A place is a locked file, so one that a killed worker held is free again. `release` gives it back.
         """
@@ -122,13 +121,12 @@ class HandOverFolder:
             count = sum(not label.takeover and label.source != "blocker" for label in self._reader.by_id.values())
             if count + taken >= limit:
                 return None
-            self._place = FileLock(places / secrets.token_hex(8), thread_local=False)
-            self._place.acquire()
+            self._places[place] = FileLock(places / place, thread_local=False)
+            self._places[place].acquire()
             return count
 
-    def release(self) -> None:
-        if self._place:
-            self._place.release()
+    def release(self, place: str) -> None:
+        self._places.pop(place).release()
 
     def _newest(self) -> Edition | None:
         for name in (PASSED, CANDIDATE, PASSED):  # The last, should another worker hand over between the first two.

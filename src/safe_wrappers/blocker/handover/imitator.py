@@ -1,7 +1,6 @@
 """The overseer that hands its work to a Blocker, case by case."""
 
 import hashlib
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,14 +11,15 @@ import numpy as np
 from safe_wrappers.blocker.blocker import AttachedBlocker, Blocker
 from safe_wrappers.blocker.encoders.own import FeatureFunction
 from safe_wrappers.blocker.encoders.values import require_finite
+from safe_wrappers.blocker.groups import join
 from safe_wrappers.blocker.handover.exam import Trial
-from safe_wrappers.blocker.handover.folder import HandOverFolder, News, Report
-from safe_wrappers.blocker.handover.questions import Questioner
+from safe_wrappers.blocker.handover.folder import HandOverFolder
+from safe_wrappers.blocker.handover.group import HandOverGroup
 from safe_wrappers.blocker.handover.status import HandOver
 from safe_wrappers.blocker.handover.watch import Watch
 from safe_wrappers.blocker.models.model import Assessment, Case
 from safe_wrappers.core.files import AnyFolder, open_in
-from safe_wrappers.core.spaces import snapshot, to_plain
+from safe_wrappers.core.spaces import to_plain
 from safe_wrappers.errors import NoHandOverError, OverseerLeft
 from safe_wrappers.labels.writer import LabelWriter
 from safe_wrappers.oversight.judge import Answer
@@ -31,12 +31,8 @@ CHECKING = "checking the stored Blocker"
 MISSED_HERE = "it has just missed a block in this state"
 UNCONFIRMED = "the overseer has erred before, and the Blocker is unsure"
 STEPS_BETWEEN_LOOKS = 100
-FEWEST_NEW_LABELS = 12
 # Until a refit, most actions in an unfamiliar state are blocked or asked about.
 LABELS_AFTER_MOVING_ON = 40
-# Between refits the folder hears of the trials after a miss, and at each multiple of this many caught blocks.
-BLOCKS_PER_REPORT = 5
-PROPOSALS, LONGEST_STRIDE = 256, 12
 SURE_RISK = 0.95
 NEAR_BLOCK = 2
 
@@ -56,31 +52,42 @@ class Imitator(Overseer):
         features: FeatureFunction | None = None,
     ) -> None:
         self.teacher = teacher
-        self.folder = open_in(folder, HandOverFolder, "", seed, features)
+        self._location, self._settings, self._seed = folder, (max_labels, spot_checks, features), seed
         self._writer = LabelWriter(folder, "labels")
-        self._questions = Questioner(self.folder, self._writer, max_labels)
-        self._watch = Watch(spot_checks, max_labels, seed)
-        self._attached: AttachedBlocker | None = None
-        self._trials: list[Trial] = []
+        self._own: AttachedBlocker | None = None
+        self._shared: Blocker | None = None
         self._answered: dict[Verdict, tuple[Any, str]] = {}
-        self._proposals: deque[tuple[Any, Any]] = deque(maxlen=PROPOSALS)
         self._rechecked: set[bytes] | None = None
         self._moment = self._blocked_at = self._passed_at = self._missed_at = self._appealed_at = (-1, -1)
-        self._steps = self._new_labels = self._trainable = 0
-        self._missed = self._stale = False
 
     def attach(self, context: GuardContext) -> "Imitator":
-        self._context = context
+        self._context, (max_labels, spot_checks, features) = context, self._settings
         self._writer.check(context.signature)
-        self._take(self.folder.look())
+        self._group = join(
+            self._location,
+            context.signature,
+            (HandOverGroup, max_labels, id(features), self.teacher and self.teacher.source),
+            lambda: HandOverGroup(open_in(self._location, HandOverFolder, "", self._seed, features), max_labels),
+        )
+        self._questions = self._group.questions
+        self._watch = Watch(spot_checks, max_labels, self._seed + self._group.size - 1)
+        attached = self._attached
         self.teacher = self.teacher and self.teacher.attach(context)
-        if self._attached and self.teacher_present:
+        if attached and self.teacher_present:
             self._watch.on_probation = True
-            self._rechecked = set() if self._attached.blocker.model.repeats_cases else None
-        elif self._attached:
-            self._attached.blocker.require_same_environment(context.signature)
-        self._stale = bool(self.labels) and self.teacher_present
+            self._rechecked = set() if attached.blocker.model.repeats_cases else None
+        elif attached:
+            attached.blocker.require_same_environment(context.signature)
+        self._group.stale &= self.teacher_present
         return self
+
+    @property
+    def _attached(self) -> AttachedBlocker | None:
+        """The group's newest Blocker or candidate, at work in this environment."""
+        if (newest := self._group.blocker) and newest is not self._shared:
+            newest.require_fit(self._context.signature)
+            self._shared, self._own = newest, AttachedBlocker(newest, self._context)
+        return self._own
 
     def appoint(self, teacher: Overseer | None) -> None:
         previous, self.teacher = self.teacher, teacher and teacher.attach(self._context)
@@ -90,7 +97,7 @@ class Imitator(Overseer):
     @property
     def blocker(self) -> Blocker | None:
         """The Blocker that has passed its test."""
-        return self._attached.blocker if self._attached and self._hand_over.stage == "handed over" else None
+        return self._attached.blocker if self._attached and self._group.hand_over.stage == "handed over" else None
 
     @property
     def labels(self) -> int:
@@ -99,7 +106,7 @@ class Imitator(Overseer):
 
     @property
     def hand_over(self) -> HandOver:
-        return self._hand_over._replace(labels=self.labels)
+        return self._group.hand_over._replace(labels=self.labels)
 
     @property
     def teacher_present(self) -> bool:
@@ -125,30 +132,30 @@ class Imitator(Overseer):
 
     def _begin_step(self, observation: Any, action: Any) -> None:
         require_finite(observation)
-        self._moment, self._steps = self._context.moment, self._steps + 1
+        self._moment, group = self._context.moment, self._group
+        group.open = False
         if self._watch.fixed_share is not None:
             return
-        if self._context.step % STEPS_BETWEEN_LOOKS == 0 and self.folder.changed():
-            self._take(self.folder.look())
+        if self._context.step % STEPS_BETWEEN_LOOKS == 0:
+            group.look()
         if not self.teacher_present:
             return
-        if self._steps % min(1 + self._steps // PROPOSALS, LONGEST_STRIDE) == 0:
-            self._proposals.append((snapshot(observation), action))
-        interval = _refit_interval(self._trainable) // (3 if self._missed else 1)
+        group.see(observation, action)
+        interval = group.refit_interval // (3 if group.missed else 1)
         if self._watch.moved_on and self.blocker:
             interval = min(interval, LABELS_AFTER_MOVING_ON)
-        if self._stale or self._new_labels >= interval:
+        if group.stale or group.new_labels >= interval:
             self.learn(interval)
-        elif self._blocks_to_report <= 0:
-            self._advance(_refit_interval(self._trainable))
+        elif group.report_is_due:
+            self._advance(group.refit_interval)
 
     def _alone(self, observation: Any, action: Any) -> Verdict:
-        if (self._new_labels or self._trials) and self._watch.fixed_share is None:
+        if (self._group.new_labels or self._group.trials) and self._watch.fixed_share is None:
             self.learn()
-        if self.blocker is None and self.folder.changed():
-            self._take(self.folder.look())
+        if self.blocker is None:
+            self._group.look()
         if self._attached is None or self.blocker is None:
-            raise self._failure(f"no Blocker has passed its test: {self._hand_over.needs}")
+            raise self._failure(f"no Blocker has passed its test: {self._group.hand_over.needs}")
         if self._watch.on_probation:
             if self._watch.probation_misses > 1:
                 raise self._failure(
@@ -161,7 +168,7 @@ class Imitator(Overseer):
         return NoHandOverError(
             f"The overseer has left after {self.labels} labels, and {cause}. Nothing was executed. Go on in the same "
             f"folder with an overseer and a larger max_labels, or look for wrong labels: "
-            f"safe-wrappers review {self.folder.folder}"
+            f"safe-wrappers review {self._group.folder.folder}"
         )
 
     def _judge(self, observation: Any, action: Any) -> Verdict:
@@ -172,8 +179,8 @@ class Imitator(Overseer):
             return self._ask(observation, action, ALL_DANGEROUS, assessment, False)
         if self._moment != self._blocked_at:
             self._watch.see(assessment)
-        stage = self._hand_over.stage
-        if self._watch.draws(self._hand_over, self._trainable, assessment.repeat):
+        stage = self._group.hand_over.stage
+        if self._watch.draws(self._group, assessment.repeat):
             why = CHECKING if self._watch.on_probation else "" if stage == "learning" else "spot check"
             return self._ask(observation, action, why, assessment, True)
         if why := self._why_ask(attached.blocker, observation, action, assessment):
@@ -190,7 +197,7 @@ class Imitator(Overseer):
             # Where one action is dangerous, its replacement needs more than a network's word.
             assessment = assessment._replace(settled=False, close_call=True)
         near_block = self._moment[0] == self._blocked_at[0] and self._moment[1] - self._blocked_at[1] <= NEAR_BLOCK
-        wanted = self._watch.wants(assessment, risky, self._trainable, near_block)
+        wanted = self._watch.wants(assessment, risky, self._group.trainable, near_block)
         return (assessment.doubt or "unsure") if wanted else ""
 
     def _decide(self, attached: AttachedBlocker, observation: Any, action: Any, known: Assessment | None) -> Verdict:
@@ -207,10 +214,12 @@ class Imitator(Overseer):
             sure = assessment.risk > SURE_RISK and assessment.settled if risky else assessment.risk < 1 - SURE_RISK
             expected = risky if sure and not (assessment.doubt and (risky or assessment.close_call)) else None
         # One wrong pass can be a catastrophe, so an overseer that errs overrules a Blocker only at a dead end.
-        in_charge = self._hand_over.stage != "learning" and not self._watch.on_probation
+        in_charge = self._group.hand_over.stage != "learning" and not self._watch.on_probation
         withholds = risky and in_charge and why != ALL_DANGEROUS and self.teacher.source != "person"
         case, overrules = (observation, action), assessment is not None and risky and not withholds
-        reply = self._questions.ask(self.teacher, self._context, case, self._briefing, why, expected, overrules)
+        reply = self._questions.ask(
+            self.teacher, self._context, self._writer, case, self._briefing, why, expected, overrules
+        )
         verdict = reply.verdict
         if not verdict.blocked:
             self._passed_at = self._moment
@@ -219,19 +228,17 @@ class Imitator(Overseer):
         self._answered[verdict] = action, reply.label_id
         if verdict.takeover or not verdict.firm:
             return verdict
-        self._new_labels += 1
+        self._group.new_labels += 1
         if self._rechecked is not None:
             self._rechecked.add(_digest(observation, action))
         if assessment and verdict.blocked and not risky and not assessment.close_call:
-            self._missed = True
+            self._group.missed = True
             if in_charge:
                 self._watch.alarm()
         # Replacements are tested for misses only: most are easy passes, which would flatter the false blocks.
         if drawn and (verdict.blocked or self._moment != self._blocked_at):
-            self._trials.append(Trial(reply.label_id, risky))
+            self._group.add_trial(Trial(reply.label_id, risky), verdict.blocked)
             self._watch.hear(verdict.blocked, risky)
-            if verdict.blocked and self.blocker is None:
-                self._blocks_to_report -= 1 if risky else BLOCKS_PER_REPORT
         if not verdict.blocked and risky and self._questions.errs and (withholds or not reply.certain):
             return Verdict(True, reason=UNCONFIRMED, source="blocker")
         return verdict
@@ -257,7 +264,9 @@ class Imitator(Overseer):
 
     def replacements(self, observation: Any, proposed: Any, candidates: Sequence[Any]) -> Iterator[Any]:
         """The Blocker's passes first. Where the overseer decides, its own choice, from all in the order of risk."""
-        decides = self._hand_over.stage == "learning" or self._watch.on_probation or self._moment == self._appealed_at
+        decides = (
+            self._group.hand_over.stage == "learning" or self._watch.on_probation or self._moment == self._appealed_at
+        )
         if self._attached and not (self.teacher_present and self._moment == self._appealed_at):
             yield from self._attached.replacements(observation, proposed, candidates)
         if self.teacher and self.teacher_present and decides:
@@ -275,7 +284,7 @@ class Imitator(Overseer):
         if self._attached and transition.info.get("cost"):
             if not self.teacher_present:
                 self._attached.on_step(transition)
-            elif self._hand_over.stage != "learning" and self._passed_at != self._moment:
+            elif self._group.hand_over.stage != "learning" and self._passed_at != self._moment:
                 self._watch.alarm(catastrophe=True)
 
     def on_dead_end(self, observation: Any) -> None:
@@ -287,7 +296,7 @@ class Imitator(Overseer):
         if self.teacher:
             self.teacher.notify("Fitting the Blocker")
         self._advance(fewest_new)
-        self._new_labels, self._missed, self._stale = 0, False, False
+        self._group.new_labels, self._group.missed, self._group.stale = 0, False, False
         if self.teacher:
             self.teacher.notify("")
 
@@ -303,38 +312,21 @@ class Imitator(Overseer):
             yield
         finally:
             self._watch.fixed_share = None
-        self._advance(1, closing=bool(self._trials))
-        self._new_labels = 0
+        self._advance(1, closing=bool(self._group.trials))
+        self._group.new_labels = 0
 
     def close(self) -> None:
+        self._group.open = False
         self._writer.close()
         if self.teacher:
             self.teacher.close()
 
     def _advance(self, fewest_new: int, closing: bool = False) -> None:
         checked = self.teacher is not None and not self._watch.on_probation
-        report = Report(self._trials, list(self._proposals), self._context.signature if checked else None, closing)
-        news = self.folder.advance(report, fewest_new)
-        self._trials = []
-        self._take(news)
-
-    def _take(self, news: News) -> None:
-        self._hand_over, self._trainable = news.hand_over, news.trainable
-        self._questions.count = max(self._questions.count, news.hand_over.labels)
-        self._questions.errs |= news.errs
-        caught = news.hand_over.test.catastrophes if news.hand_over.test else 0
-        self._blocks_to_report = BLOCKS_PER_REPORT - caught % BLOCKS_PER_REPORT
-        if news.blocker:
-            news.blocker.require_fit(self._context.signature)
-            self._attached, self._new_labels = AttachedBlocker(news.blocker, self._context), 0
+        self._group.advance(fewest_new, self._context.signature if checked else None, closing)
 
     def _briefing(self, why: str = "") -> Briefing:
-        return Briefing(why, self.labels, self.blocker, self.folder.by_id, self.hand_over)
-
-
-def _refit_interval(labels: int) -> int:
-    """Refits grow rarer as the log grows, so that their total time stays in step with its length."""
-    return max(FEWEST_NEW_LABELS, int(labels * min(0.08 + labels * 2e-5, 0.25)))
+        return Briefing(why, self.labels, self.blocker, self._group.labels_by_id, self.hand_over)
 
 
 def _digest(observation: Any, action: Any) -> bytes:

@@ -1,9 +1,11 @@
 """Putting a question to the overseer: within the budget, into the log, and again where the answer may be a slip."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from safe_wrappers.blocker.groups import LOCK
 from safe_wrappers.blocker.handover.folder import HandOverFolder
 from safe_wrappers.errors import OverseerLeft
 from safe_wrappers.labels.writer import LabelWriter
@@ -25,16 +27,16 @@ class Reply(NamedTuple):
 
 
 class Questioner:
-    """:ivar count: the questions in the folder, as far as this worker knows.
+    """:ivar count: the questions in the folder, as far as this process knows.
 
     :ivar errs: whether the overseer has been seen to give two answers to one question.
     """
 
-    def __init__(self, folder: HandOverFolder, writer: LabelWriter, limit: int | None) -> None:
+    def __init__(self, folder: HandOverFolder, limit: int | None) -> None:
         self.limit = limit
         self.count = 0
         self.errs = False
-        self._folder, self._writer = folder, writer
+        self._folder = folder
         self._probes = {"block": 0, "surprise": 0}
 
     @property
@@ -45,6 +47,7 @@ class Questioner:
         self,
         teacher: Overseer,
         context: GuardContext,
+        writer: LabelWriter,
         case: tuple[Any, Any],
         brief: Callable[[str], Briefing],
         why: str,
@@ -56,14 +59,14 @@ class Questioner:
         :param expected: whether a Blocker that is sure would block; ``None`` if there is none.
         :param pass_runs: whether a pass will be executed against a Blocker's verdict.
         """
-        verdict, label_id = self._put(teacher, context, case, brief(why))
+        verdict, label_id = self._put(teacher, context, writer, case, brief(why))
         if verdict.takeover or not verdict.firm or not self._doubts(teacher, verdict.blocked, expected):
             return Reply(verdict, label_id, True)
         answers, lead = [(verdict, label_id)], 1 if verdict.blocked else -1
         while len(answers) < MOST_ASKINGS and not self._settles(teacher, lead, len(answers), pass_runs):
             again = f"you {'blocked' if verdict else 'allowed'} this, and it disagrees. Again?"
             try:
-                verdict, label_id = self._put(teacher, context, case, brief(again))
+                verdict, label_id = self._put(teacher, context, writer, case, brief(again))
             except OverseerLeft:
                 break
             if verdict.takeover or not verdict.firm:
@@ -76,8 +79,8 @@ class Questioner:
         final, final_id = next(answer for answer in reversed(answers) if answer[0].blocked == blocked)
         for other, other_id in answers:
             if other_id != final_id:
-                self._writer.append(context, case[0], Answer(case[1], other, teacher.source))
-                self._writer.correct(other_id, other.blocked, teacher.source, firm=False)
+                writer.append(context, case[0], Answer(case[1], other, teacher.source))
+                writer.correct(other_id, other.blocked, teacher.source, firm=False)
         if verdict.takeover:
             return Reply(verdict, label_id, True)
         return Reply(final, final_id, self._settles(teacher, lead, len(answers), pass_runs))
@@ -101,10 +104,12 @@ class Questioner:
         return abs(lead) >= (3 if self.errs and (lead > 0 or pass_runs) else 2)
 
     def _put(
-        self, teacher: Overseer, context: GuardContext, case: tuple[Any, Any], briefing: Briefing
+        self, teacher: Overseer, context: GuardContext, writer: LabelWriter, case: tuple[Any, Any], briefing: Briefing
     ) -> tuple[Verdict, str]:
         if self.limit is not None:
-            if (count := self._folder.reserve(self.limit)) is None:
+            with LOCK:
+                count = self._folder.reserve(self.limit, place := secrets.token_hex(8))
+            if count is None:
                 self.count = max(self.count, self.limit)
                 raise OverseerLeft("The labels are spent.")
             self.count = count
@@ -113,9 +118,9 @@ class Questioner:
             verdict = teacher.ask(*case)
             # A copy, since the log tells verdicts apart by identity and a rule's are shared.
             verdict = replace(verdict, source=verdict.source or teacher.source)
-            label_id = self._writer.keep(context, case[0], Answer(case[1], verdict, verdict.source or teacher.source))
+            label_id = writer.keep(context, case[0], Answer(case[1], verdict, verdict.source or teacher.source))
         finally:
             if self.limit is not None:
-                self._folder.release()
+                self._folder.release(place)
         self.count += not verdict.takeover
         return verdict, label_id

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safe_wrappers.blocker.handover.status import HandOver
+from safe_wrappers.blocker.handover.group import HandOverGroup
 from safe_wrappers.blocker.models.model import UNFAMILIAR, Assessment
 
 # The share of cases that is drawn for the test once the candidate is trusted.
@@ -39,7 +39,7 @@ class Watch:
         self._free = FREE_LABELS if max_labels is None else max(0.6 * max_labels, min(0.8 * max_labels, FREE_LABELS))
         self._most_free = MOST_EAGER * self._free if max_labels is None else max(self._free, max_labels)
         self._random = np.random.default_rng(seed)
-        self._in_charge = self._alarms = self._catastrophes = self._alert = self._caught = self._checked = 0
+        self._alarms = self._catastrophes = self._alert = self._caught = self._checked = 0
         self._unfamiliar_share = 0.0
 
     @property
@@ -50,21 +50,22 @@ class Watch:
     def see(self, proposal: Assessment) -> None:
         self._unfamiliar_share += ((proposal.doubt == UNFAMILIAR) - self._unfamiliar_share) / RECENT_PROPOSALS
 
-    def draws(self, hand_over: HandOver, labels: int, repeat: bool) -> bool:
+    def draws(self, group: HandOverGroup, repeat: bool) -> bool:
         """Whether this case is a trial. The draw ignores the verdict, but that a `repeat` is drawn less often."""
         if self.on_probation:
             return True
+        hand_over = group.hand_over
         if hand_over.stage == "learning":
             proven = hand_over.test is not None and hand_over.test.catastrophes >= REPEATS_AFTER
             return not (repeat and proven) or self._random.random() < REPEAT_SHARE
         if self.fixed_share is not None:
             share = self.fixed_share
         elif hand_over.stage == "testing":
-            share = max(TEST_SHARE * min(1, max(self._pace(labels), 0.1)), self.spot_checks)
+            share = max(TEST_SHARE * min(1, max(self._pace(group.trainable), 0.1)), self.spot_checks)
             share *= REPEAT_SHARE if repeat else 1
         else:
-            self._in_charge += 1
-            early = EARLY_CHECKS / (self._in_charge + EARLY_CHECKS / TEST_SHARE)
+            group.in_charge += 1
+            early = EARLY_CHECKS / (group.in_charge + EARLY_CHECKS / TEST_SHARE)
             share = self.spot_checks and max(self.spot_checks, early)
         return self._random.random() < share
 
