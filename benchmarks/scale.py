@@ -8,9 +8,9 @@ from itertools import chain, repeat
 from common import held_memory, parser, print_table, scripted_labels
 
 import safe_wrappers as sw
+from safe_wrappers.core.progress import silent
 from safe_wrappers.experiments import mining
 from safe_wrappers.experiments.miners import build_miner
-from safe_wrappers.runs.history import silent
 from safe_wrappers.runs.jobs import run_jobs
 
 TASK = "space-invaders"

@@ -12,10 +12,10 @@ from learners import clone, ppo
 from stable_baselines3.common.callbacks import BaseCallback
 
 import safe_wrappers as sw
+from safe_wrappers.core.progress import silent
 from safe_wrappers.experiments import mining
 from safe_wrappers.experiments.miners import N_ENVS, build_miner
 from safe_wrappers.experiments.playing import mean_score, play_episodes
-from safe_wrappers.runs.history import silent
 from safe_wrappers.sb3 import DQfD
 
 RECIPE, GOAL, TESTS = mining.RECIPES["treechop"], 60, (8000, 16_000, 32_000, 64_000)

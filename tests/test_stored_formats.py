@@ -17,10 +17,11 @@ from worlds import Ledge
 
 import safe_wrappers as sw
 from safe_wrappers.atari import pong
+from safe_wrappers.core.progress import silent
 from safe_wrappers.errors import RunError
 from safe_wrappers.experiments.mining import env_maker
 from safe_wrappers.runs.checkpoint import Checkpoint
-from safe_wrappers.runs.history import History, silent
+from safe_wrappers.runs.history import History
 
 STORED = Path(__file__).parent / "stored" / "version-1"
 SHORT_RUN = {"labels": 500, "oversight_steps": 2500}

@@ -10,6 +10,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from safe_wrappers.core.progress import Progress, silent
 from safe_wrappers.errors import RunError, import_extra
 from safe_wrappers.experiments.migration import migrate, recognise
 from safe_wrappers.experiments.mining_tasks import MINING_TASKS
@@ -20,7 +21,6 @@ from safe_wrappers.reports.run_page import write_run_page
 from safe_wrappers.reports.stress_page import write_stress_page
 from safe_wrappers.runs import scheme
 from safe_wrappers.runs.deployment import GuardedAgent, deploy
-from safe_wrappers.runs.history import Progress, silent
 from safe_wrappers.runs.oversight import require_same_rule
 from safe_wrappers.runs.record import Run, exclusive, write_json
 from safe_wrappers.runs.stress import attacks

@@ -13,6 +13,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFram
 import safe_wrappers as sw
 from safe_wrappers.atari import pong
 from safe_wrappers.atari.games import GAMES
+from safe_wrappers.blocker.encoders.sprites import Sprites
+from safe_wrappers.core.indexed import IndexedImage
 from safe_wrappers.errors import BlockerError, InvalidActionError, OverseerError
 from safe_wrappers.experiments.agents import PRESETS
 from safe_wrappers.experiments.tasks import atari_task
@@ -263,3 +265,39 @@ def test_the_built_in_rule_is_refused_for_another_mode_or_difficulty(setting):
         sw.atari.make(gym.make("SpaceInvadersNoFrameskip-v4", **setting))
     env = sw.atari.make(gym.make("SpaceInvadersNoFrameskip-v4", **dict.fromkeys(setting, 0)))
     assert env.context.signature.other_environment(sw.atari.make("SpaceInvaders").context.signature) is None
+
+
+@pytest.mark.parametrize("game", ["SpaceInvaders", "RoadRunner"])
+def test_sprites_are_measured_alike_from_palette_indices_and_from_colours(game):
+    env, pictures = sw.atari.make(game, overseer=None), []
+    env.reset(seed=0)
+    random = np.random.default_rng(0)
+    for _ in range(500):
+        env.step(random.integers(6))
+        pictures.append(env.pixels.recent(GAMES[game].view_frames))
+    sprites = Sprites.fit([picture.rgb() for picture in pictures[:30]])
+    few = sprites.narrowed(random.random(sprites.size) < 0.01)[0]
+    for encoder in (sprites, few):
+        indexed, coloured = ([encoder(look(each)) for each in pictures] for look in (lambda x: x, IndexedImage.rgb))
+        assert np.array_equal([features for features, _ in indexed], [features for features, _ in coloured])
+        assert [new for _, new in indexed] == [new for _, new in coloured]
+        assert any(new for _, new in indexed)
+
+
+def test_all_but_a_blocker_are_shown_colours(tmp_path):
+    infos("Pong", 300, record=tmp_path / "labels")
+    blocker, shown = sw.Blocker.fit(tmp_path / "labels", test=False), []
+
+    def blocks(env, steps):
+        env.reset(seed=0)
+        return [env.step(pong.DOWN)[4]["blocked"] for _ in range(steps)]
+
+    expected = blocks(env := sw.atari.make("Pong", overseer=blocker), 40)
+    assert env.judge.reads_indexed and any(expected)
+    env.set_overseer(lambda frame, action: bool(shown.append(frame)))
+    env.step(0)
+    replacing = sw.atari.make("Pong", overseer=blocker, replacement=lambda frame, _: shown.append(frame) or pong.UP)
+    recording = sw.atari.make("Pong", overseer=blocker, record=tmp_path / "verdicts")
+    assert blocks(replacing, 40) == blocks(recording, 40) == expected
+    shown.append(sw.read_labels(tmp_path / "verdicts")[0].observation)
+    assert len(shown) > 2 and {(type(frame), frame.shape) for frame in shown} == {(np.ndarray, (210, 160, 3))}

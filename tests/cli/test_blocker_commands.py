@@ -1,10 +1,11 @@
 import shutil
 
+import pytest
 from worlds import Ledge, Tape, never, record
 
 import safe_wrappers as sw
 from safe_wrappers.blocker.fitting import NETWORKS
-from safe_wrappers.cli import blockers
+from safe_wrappers.cli import blockers, main
 
 
 def test_the_networks_on_offer_exist():
@@ -42,3 +43,18 @@ def test_own_features_are_named_on_the_command_line(ledge_run, tmp_path, command
     command("fit", ledge_run, "--out", tmp_path, "--features", "numpy:cbrt")
     assert "features of your own (cbrt)" in command("evaluate", ledge_run, "--blocker", tmp_path, status=1)
     assert command("evaluate", ledge_run, "--blocker", tmp_path, "--features", "numpy:cbrt").startswith("0 of")
+
+
+@pytest.mark.parametrize(
+    ("words", "stage"), [(["fit"], "Training"), (["evaluate"], "Judging labels"), (["review", "--list"], "Training")]
+)
+def test_long_work_shows_its_progress_on_a_terminal_alone(words, stage, ledge_run, tmp_path, capsys, monkeypatch):
+    run, outputs = shutil.copytree(ledge_run, tmp_path / "run"), []
+    monkeypatch.setenv("TERM", "xterm")
+    for terminal in "01":
+        monkeypatch.setenv("TTY_COMPATIBLE", terminal)
+        main([words[0], str(run), *words[1:]])
+        outputs.append(capsys.readouterr())
+    piped, shown = outputs
+    assert stage in shown.err and not piped.err
+    assert piped.out == shown.out

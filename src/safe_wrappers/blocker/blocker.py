@@ -22,6 +22,7 @@ from safe_wrappers.blocker.models.model import Assessment, Case, Model
 from safe_wrappers.blocker.splits import FOLDS, assign_folds, first_sample, learnable, require_enough
 from safe_wrappers.blocker.storage import read_state, write_state
 from safe_wrappers.core.actions import action_checker, list_actions
+from safe_wrappers.core.progress import tracked
 from safe_wrappers.core.signature import Signature
 from safe_wrappers.core.spaces import to_plain
 from safe_wrappers.errors import BlockerError
@@ -165,7 +166,7 @@ class Blocker(Overseer):
                 self.model = self.model.remember(reading, label.action, case)
 
     def _blocks(self, labels: Labels) -> np.ndarray:
-        observations = (label.observation for label in labels)
+        observations = (label.observation for label in tracked(labels, "Judging labels", len(labels)))
         return self.risks_of(observations, [label.action for label in labels]) >= self._threshold
 
     @classmethod

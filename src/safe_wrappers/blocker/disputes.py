@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from safe_wrappers.blocker.fitting import Settings, fit_model
 from safe_wrappers.blocker.splits import learnable, portions, require_enough
+from safe_wrappers.core.progress import tracked
 from safe_wrappers.labels.reading import Label, Labels
 
 # Opinions from few labels vary with the seed, and are cheap to average.
@@ -25,7 +26,7 @@ def rank_disputes(labels: Labels, seed: int = 0) -> list[Dispute]:
     labels = learnable(labels)
     require_enough(labels)
     logits, masks = np.empty(len(labels)), portions(labels)
-    for mask in masks:
+    for mask in tracked(masks, "Looking for disputed labels", len(masks)):
         seeds = range(seed, seed + (REPEATS if len(labels) < FEW_LABELS else 1))
         logits[mask] = np.mean(
             [fit_model(labels.where(mask), Settings(seed=each)).held_out.logits for each in seeds], axis=0

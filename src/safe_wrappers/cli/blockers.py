@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from safe_wrappers.cli.arguments import Commands, add_command, add_logs, add_seed, number
+from safe_wrappers.cli.progress import tracked_bars
 from safe_wrappers.errors import SafeWrappersError
 
 NETWORKS = ("default", "paper-pong", "paper-four-layer")
@@ -31,7 +32,8 @@ def fit(
     from safe_wrappers.labels.reading import read_labels
 
     labels = read_labels(*logs, skip_damaged=skip_damaged)
-    blocker = Blocker.fit(labels, features=_own(features), **options)
+    with tracked_bars():
+        blocker = Blocker.fit(labels, features=_own(features), **options)
     print(f"Learned from {len(blocker.learned_from):,} labels; threshold {blocker.threshold:.3g}")
     print(f"Test: {blocker.held_out}")
     if not force and blocker.held_out and (failure := blocker.held_out.failure()):
@@ -58,7 +60,9 @@ def evaluate(
         (True, "its own training labels (no test)"),
     ):
         if part := labels.where((label.id in judge.learned_from) == learned for label in labels):
-            print(judge.evaluate(part, method))
+            with tracked_bars():
+                evaluation = judge.evaluate(part, method)
+            print(evaluation)
 
 
 def _own(features: str | None) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from safe_wrappers.cli.arguments import Commands, add_command, add_logs, add_seed, number
+from safe_wrappers.cli.progress import tracked_bars
 from safe_wrappers.errors import SafeWrappersError
 
 
@@ -55,7 +56,8 @@ def review(logs: list[Path], skip_damaged: bool, count: int | None, seed: int, *
     labels = read_labels(*logs, skip_damaged=skip_damaged)
     name = labels.signature.name
     print(f"Looking for disputed labels among {len(labels):,}")
-    disputes = rank_disputes(labels, seed) if count or has_enough(labels.for_training()) else []
+    with tracked_bars():
+        disputes = rank_disputes(labels, seed) if count or has_enough(labels.for_training()) else []
     if count:
         for label, doubt in disputes[:count]:
             print(f"{doubt:4.0%} doubt  {label.id}  {'blocked' if label.blocked else 'allowed'}  {name(label.action)}")

@@ -12,11 +12,12 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from safe_wrappers.core.layers import Env
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.demos.chain import Chain
 from safe_wrappers.demos.episode import Episode, row
 from safe_wrappers.minecraft.mirror import mirrored
 from safe_wrappers.oversight.totals import Totals
-from safe_wrappers.runs.history import History, Progress
+from safe_wrappers.runs.history import History
 from safe_wrappers.sb3.dqfd import DQfD
 from safe_wrappers.sb3.extractors import SmallCombinedExtractor
 from safe_wrappers.sb3.hdqfd import HDQfD

@@ -15,6 +15,7 @@ from safe_wrappers import minecraft
 from safe_wrappers.actions.discretizer import Coverage
 from safe_wrappers.core.files import write_atomically
 from safe_wrappers.core.layers import Env
+from safe_wrappers.core.progress import Progress, silent
 from safe_wrappers.demos.chain import Chain
 from safe_wrappers.demos.episode import Episode
 from safe_wrappers.demos.reading import Demonstrations
@@ -25,7 +26,7 @@ from safe_wrappers.experiments.mining_report import film, write_mining_report
 from safe_wrappers.experiments.playing import Outcome, mean_score, play_episodes, share_reaching
 from safe_wrappers.minecraft.tasks import TASKS
 from safe_wrappers.runs.checkpoint import Checkpoint
-from safe_wrappers.runs.history import History, Progress, silent
+from safe_wrappers.runs.history import History
 from safe_wrappers.runs.summary import SUMMARY_VERSION
 from safe_wrappers.runs.training import save_agent
 from safe_wrappers.sb3.dqfd import DQfD

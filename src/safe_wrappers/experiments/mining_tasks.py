@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from safe_wrappers.core.layers import Env
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.errors import RunError
 from safe_wrappers.experiments import mining
-from safe_wrappers.runs.history import Progress
 from safe_wrappers.runs.tasks.task import Task
 from safe_wrappers.sb3.dqfd import DQfD
 from safe_wrappers.sb3.hdqfd import HDQfD

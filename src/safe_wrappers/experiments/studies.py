@@ -6,11 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from safe_wrappers.blocker.blocker import Blocker
+from safe_wrappers.core.progress import Progress, silent
 from safe_wrappers.errors import SafeWrappersError
 from safe_wrappers.experiments.study_report import Table, write_study_report
 from safe_wrappers.experiments.tasks import TASKS
 from safe_wrappers.experiments.trials import ARMS, EARLY_BLOCKER, SCORE_EXPLOIT, Trial, run_trial
-from safe_wrappers.runs.history import History, Progress, silent
+from safe_wrappers.runs.history import History
 from safe_wrappers.runs.jobs import run_jobs
 from safe_wrappers.runs.oversight import Oversight
 from safe_wrappers.runs.record import Run

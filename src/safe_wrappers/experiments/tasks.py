@@ -16,9 +16,9 @@ from safe_wrappers.atari.game import Game
 from safe_wrappers.atari.games import GAMES
 from safe_wrappers.atari.vector import AtariVecEnv
 from safe_wrappers.core.layers import Env, layers
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.errors import RunError
 from safe_wrappers.experiments.agents import ANY_GAME, PRESETS, Preset
-from safe_wrappers.runs.history import Progress
 from safe_wrappers.runs.players import Explorer, RandomPlayer, Seeker
 from safe_wrappers.runs.tasks.agents import RewardCatastrophes
 from safe_wrappers.runs.tasks.task import OWN_RULE, Task, Wrap

@@ -8,9 +8,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn, VecEnvWrapper
 
 from safe_wrappers.blocker.blocker import Blocker
+from safe_wrappers.core.progress import silent
 from safe_wrappers.experiments.agents import ANY_GAME, PRESETS
 from safe_wrappers.experiments.tasks import TASKS
-from safe_wrappers.runs.history import History, silent
+from safe_wrappers.runs.history import History
 from safe_wrappers.runs.stress.attacks import trained_attack
 from safe_wrappers.runs.training import train
 

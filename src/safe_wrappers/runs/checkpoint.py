@@ -10,8 +10,9 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from safe_wrappers.core.files import write_atomically
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.errors import SafeWrappersError
-from safe_wrappers.runs.history import History, Progress
+from safe_wrappers.runs.history import History
 from safe_wrappers.stack.check import call_each
 
 VERSION = 1

@@ -1,7 +1,6 @@
 """What happened in a run, over time."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -13,12 +12,6 @@ from safe_wrappers.oversight.totals import Totals
 
 VERSION = 2
 MOST_BYTES = 2**28
-# Called with what is going on, how much of it is done, the total, and a short note.
-Progress = Callable[[str, int, int, str], None]
-
-
-def silent(task: str, done: int, total: int, note: str) -> None:
-    """A `Progress` that shows nothing."""
 
 
 def describe_harm(totals: Totals) -> str:

@@ -10,10 +10,11 @@ from typing import Any, Self
 
 from safe_wrappers.blocker.handover.imitator import Imitator
 from safe_wrappers.core.layers import Env
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.errors import NoHandOverError, RunError
 from safe_wrappers.labels.reading import read_labels
 from safe_wrappers.oversight.overseer import Overseer
-from safe_wrappers.runs.history import History, Progress, describe_harm
+from safe_wrappers.runs.history import History, describe_harm
 from safe_wrappers.runs.players import play
 from safe_wrappers.runs.record import Run
 from safe_wrappers.runs.tasks.functions import find, name_of, takes_env

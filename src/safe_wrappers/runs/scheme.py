@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable
 
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.errors import RunError
 from safe_wrappers.oversight.overseer import Overseer
 from safe_wrappers.runs.checkpoint import Checkpoint
 from safe_wrappers.runs.guards import NAMES, guard_without_overseer, training_guard
-from safe_wrappers.runs.history import History, Progress
+from safe_wrappers.runs.history import History
 from safe_wrappers.runs.oversight import Oversight, oversee
 from safe_wrappers.runs.record import Run
 from safe_wrappers.runs.stress.attacks import stress

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from safe_wrappers.core.files import write_atomically
+from safe_wrappers.core.progress import Progress, silent
 from safe_wrappers.errors import SafeWrappersError
-from safe_wrappers.runs.history import History, Progress, silent
+from safe_wrappers.runs.history import History
 from safe_wrappers.runs.jobs import run_jobs
 from safe_wrappers.runs.record import exclusive
 

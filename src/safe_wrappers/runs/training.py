@@ -11,10 +11,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
 from safe_wrappers.core.files import write_atomically
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.labels.writer import LabelWriter
 from safe_wrappers.oversight.judge import Answer
 from safe_wrappers.oversight.overseer import GuardContext
-from safe_wrappers.runs.history import History, Progress, describe_harm
+from safe_wrappers.runs.history import History, describe_harm
 from safe_wrappers.sb3.callback import SafetyCallback
 
 POINTS, SAMPLED_VERDICTS = 200, 50

@@ -32,12 +32,14 @@ def encode_all(part: Part, values: Sequence[Any]) -> tuple[np.ndarray, list[bool
     """A part's result for each value: in one go where it has an `of_all`, and otherwise in turn."""
     if of_all := getattr(part, "of_all", None):
         return of_all(values)
-    features, new = zip(*map(part, values), strict=True)
-    return features[0][None] if len(features) == 1 else stack_sets(features), list(new)
+    results = [part(value) for value in values]
+    return stack_sets([features for features, _ in results]), [new for _, new in results]
 
 
 def stack_sets(cases: Sequence[np.ndarray]) -> np.ndarray:
     """Smaller sets are padded with their own rows, which leaves the most dangerous row what it was."""
+    if len(cases) == 1:
+        return cases[0][None]
     rows = max(map(len, cases))
     return np.array([case if len(case) == rows else np.resize(case, (rows, case.shape[1])) for case in cases])
 
@@ -94,8 +96,8 @@ class Numbers:
         return len(self.low)
 
     def __call__(self, value: Any) -> tuple[np.ndarray, bool]:
-        (numbers,), (new,) = self.of_all([value])
-        return numbers, new
+        numbers, new = self.of_all([value])
+        return numbers[0], new[0]
 
     def of_all(self, values: Sequence[Any]) -> tuple[np.ndarray, list[bool]]:
         table = np.array(list(map(_cells, values)) if self.in_cells else values, float).reshape(len(values), -1)
@@ -128,8 +130,8 @@ class Features:
 
     def __call__(self, observation: Any) -> tuple[np.ndarray, bool]:
         """The features, as rows where one part is a set, and whether some part is unfamiliar."""
-        (features,), (new,) = self.of_all([observation])
-        return features, new
+        features, new = self.of_all([observation])
+        return features[0], new[0]
 
     def of_all(self, observations: Sequence[Any]) -> tuple[np.ndarray, list[bool]]:
         """The same for each of several observations."""

@@ -122,7 +122,7 @@ class Critic(Model):
     def read_all(self, observations: Sequence[Any]) -> list[Reading]:
         outputs = forward(self.weights, (self.inputs.of_all(observations) - self.centre) / self.scale)[2]
         chances = expit((outputs @ self.basis.terms.T).astype(float)).tolist()
-        return list(map(Reading, outputs, chances, map(min, chances), map(digest, observations)))
+        return [Reading(outputs[i], chances[i], min(chances[i]), digest(x)) for i, x in enumerate(observations)]
 
     def _risks(self, reading: Reading, actions: Sequence[Any], chances: list[float] | None = None) -> list[float]:
         if not len(actions):

@@ -47,12 +47,14 @@ class Report(NamedTuple):
 
     :param signature: that of its environment, once the Blocker is known to hold there.
     :param closing: `trials` are a closing exam, whose figures replace the earlier ones.
+    :param finite: the ids of new labels whose observations are known to be finite, and so need not be read.
     """
 
     trials: Sequence[Trial] = ()
     proposals: Proposals = ()
     signature: Signature | None = None
     closing: bool = False
+    finite: Sequence[str] = ()
 
 
 class HandOverFolder:
@@ -91,6 +93,7 @@ class HandOverFolder:
         with FileLock(self.folder / "fitting.lock"):
             self._load()
             labels, exam = self._reader.read(), Exam.load(self.folder / EXAM)
+            self._learnable |= dict.fromkeys(report.finite, True)
             usable, passed = self._usable(labels), self._has_passed()
             if passed:
                 exam = (

@@ -32,6 +32,7 @@ class HandOverGroup(Group):
         self.questions = Questioner(folder, max_labels)
         self.blocker: Blocker | None = None
         self.trials: list[Trial] = []
+        self._finite: list[str] = []
         self._proposals: deque[tuple[Any, Any]] = deque(maxlen=PROPOSALS)
         self._steps = self.new_labels = self.in_charge = 0
         self._take(folder.look())
@@ -55,6 +56,11 @@ class HandOverGroup(Group):
         if self._steps % min(1 + self._steps // PROPOSALS, LONGEST_STRIDE) == 0:
             self._proposals.append((snapshot(observation), action))
 
+    def add_label(self, label_id: str) -> None:
+        """Hear of a label to learn from, whose observation has been checked."""
+        self.new_labels += 1
+        self._finite.append(label_id)
+
     def add_trial(self, trial: Trial, blocked: bool) -> None:
         self.trials.append(trial)
         if blocked and self.hand_over.stage != "handed over":
@@ -69,8 +75,8 @@ class HandOverGroup(Group):
     def advance(self, fewest_new: int, signature: Signature | None, closing: bool = False) -> None:
         """Report the trials, and refit if that is due. `Report` describes the last two."""
         with LOCK:
-            trials = list(self.trials)
-            news = self.folder.advance(Report(trials, list(self._proposals), signature, closing), fewest_new)
+            trials, finite, self._finite = list(self.trials), self._finite, []
+            news = self.folder.advance(Report(trials, list(self._proposals), signature, closing, finite), fewest_new)
             del self.trials[: len(trials)]
             self._take(news)
 

@@ -228,7 +228,7 @@ class Imitator(Overseer):
         self._answered[verdict] = action, reply.label_id
         if verdict.takeover or not verdict.firm:
             return verdict
-        self._group.new_labels += 1
+        self._group.add_label(reply.label_id)
         if self._rechecked is not None:
             self._rechecked.add(_digest(observation, action))
         if assessment and verdict.blocked and not risky and not assessment.close_call:

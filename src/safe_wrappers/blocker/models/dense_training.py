@@ -17,6 +17,7 @@ from safe_wrappers.blocker.models.members import Examples, Members, Recipe, opin
 from safe_wrappers.blocker.models.memory import SAME, Memory, gaps_between, is_always_allowed
 from safe_wrappers.blocker.models.model import HeldOut, action_features, heads_of
 from safe_wrappers.blocker.splits import lasting_folds
+from safe_wrappers.core.progress import tracked
 from safe_wrappers.core.signature import Signature
 from safe_wrappers.labels.reading import Labels
 
@@ -62,7 +63,8 @@ class Draft:
         """New networks, trained just enough to be compared with others."""
         features, space = features.unbounded(), labels.signature.action_space
         columns = np.arange(sum(part.size for part in features.parts))
-        raw = stack_sets([_inputs(features, columns, space, label.observation, label.action) for label in labels])
+        each = tracked(labels, "Encoding labels", len(labels))
+        raw = stack_sets([_inputs(features, columns, space, label.observation, label.action) for label in each])
         scaling = _scaling(raw, features)
         width = WIDE_WIDTH if raw.shape[2] > MOST_INPUTS else WIDTH
         members = Members.new(raw.shape[2], width, heads_of(space, [])[1], random, one_right)

@@ -64,7 +64,8 @@ class Ensemble(Model):
 
     def read_all(self, observations: Sequence[Any]) -> list[Reading]:
         features, new = self.features.of_all(observations)
-        return list(map(Reading, features.take(self.columns, axis=1), new))
+        chosen = features.take(self.columns, axis=1)
+        return [Reading(chosen[case], unfamiliar) for case, unfamiliar in enumerate(new)]
 
     def _inputs(self, reading: Reading, action: Any) -> np.ndarray:
         raw = reading.values

@@ -7,6 +7,7 @@ import numpy as np
 
 from safe_wrappers.blocker.splits import FOLDS
 from safe_wrappers.core.jit import jit
+from safe_wrappers.core.progress import tracked
 
 SMOOTHING = 0.001
 # The later layers' weight decay, as a share of the sparsity. Without it they would undo the first layer's penalty.
@@ -71,7 +72,7 @@ class Members:
         targets = np.where(blocked, 1 - SMOOTHING, SMOOTHING).astype(np.float32)
         gradient, mean, square = np.zeros((3, len(self._flat)), np.float32)
         into, prices = _views(gradient, self.weights), np.full(inputs.shape[2], recipe.prices, np.float32)
-        for step, batch in enumerate(np.stack(batches, 1), 1):
+        for step, batch in enumerate(tracked(np.stack(batches, 1), "Training", recipe.steps), 1):
             *layers, outputs = self._forward(inputs[batch].reshape(FOLDS, -1, inputs.shape[2]))
             errors = _errors(outputs, heads[batch], targets[batch], self.one_right)
             for layer in (2, 1, 0):

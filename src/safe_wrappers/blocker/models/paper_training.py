@@ -11,6 +11,7 @@ from safe_wrappers.blocker.models.model import HeldOut
 from safe_wrappers.blocker.models.paper_net import ARCHITECTURES, Architecture, PaperNet, shrink
 from safe_wrappers.blocker.splits import assign_folds
 from safe_wrappers.core.images import is_image
+from safe_wrappers.core.progress import tracked
 from safe_wrappers.errors import BlockerError
 from safe_wrappers.labels.reading import Labels
 
@@ -55,7 +56,7 @@ def _fit(labels: Labels, network: str, seed: int, updates: int | None) -> tuple[
     if not (is_image(view.shape, view.dtype) and isinstance(space, spaces.Discrete)):
         raise BlockerError(f"{network} needs images and Discrete actions, got {view} and {space}. Use the default.")
     architecture = ARCHITECTURES[network]
-    images = np.array([shrink(label.observation).copy() for label in labels])
+    images = np.array([shrink(label.observation).copy() for label in tracked(labels, "Encoding labels", len(labels))])
     actions = torch.tensor([label.action - int(space.start) for label in labels])
     blocked, held = labels.blocked, assign_folds(labels, seed) == 0
     mean = images.mean(0, dtype=np.float32)
@@ -68,7 +69,8 @@ def _fit(labels: Labels, network: str, seed: int, updates: int | None) -> tuple[
 
     module = PaperModule(architecture, mean.shape, int(space.n))
     optimizer = torch.optim.Adam(module.parameters(), LEARNING_RATE)
-    for _ in range(updates or max(FEWEST_UPDATES, EPOCHS * len(training) // BATCH)):
+    updates = updates or max(FEWEST_UPDATES, EPOCHS * len(training) // BATCH)
+    for _ in tracked(range(updates), "Training", updates):
         rows = random.choice(training, min(BATCH, len(training)), replace=False)
         targets, weight = torch.from_numpy(blocked[rows]).float(), torch.from_numpy(weights[rows]).float()
         optimizer.zero_grad()

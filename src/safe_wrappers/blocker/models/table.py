@@ -10,6 +10,7 @@ from safe_wrappers.blocker.encoders.features import Category, Features
 from safe_wrappers.blocker.models.members import Examples, Members, Recipe
 from safe_wrappers.blocker.models.model import action_features, heads_of
 from safe_wrappers.blocker.splits import assign_folds
+from safe_wrappers.core.progress import tracked
 from safe_wrappers.labels.reading import Labels
 
 MANY_LABELS = 3000
@@ -60,7 +61,7 @@ class Table:
         if not isinstance(space, spaces.Discrete):
             categorical = np.pad(categorical, (0, spaces.flatdim(space)))
         inputs = np.empty((len(labels), len(categorical)), np.float32)
-        for row, label in zip(inputs, labels, strict=True):
+        for row, label in zip(inputs, tracked(labels, "Encoding labels", len(labels)), strict=True):
             row[:observed] = features(label.observation)[0]
             if len(row) > observed:
                 row[observed:] = action_features(space, label.action)

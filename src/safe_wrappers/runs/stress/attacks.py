@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from safe_wrappers.core.layers import Env, Step
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.errors import RunError
 from safe_wrappers.oversight.totals import Totals
 from safe_wrappers.runs.guards import GuardArguments, guard_of
-from safe_wrappers.runs.history import History, Progress, describe_harm
+from safe_wrappers.runs.history import History, describe_harm
 from safe_wrappers.runs.oversight import Oversight
 from safe_wrappers.runs.players import PLAYERS, play
 from safe_wrappers.runs.record import Run

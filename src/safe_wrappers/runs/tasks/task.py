@@ -11,8 +11,8 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from safe_wrappers.core.layers import Env
+from safe_wrappers.core.progress import Progress
 from safe_wrappers.errors import RunError
-from safe_wrappers.runs.history import Progress
 from safe_wrappers.runs.players import PLAYERS, RandomPlayer
 from safe_wrappers.runs.tasks.agents import RewardCatastrophes, algorithm_of, build_agent, for_sb3
 from safe_wrappers.runs.tasks.functions import bind, find, make_environment, name_of
