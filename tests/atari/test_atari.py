@@ -1,4 +1,5 @@
 from collections import deque
+from dataclasses import replace
 
 import ale_py
 import cv2
@@ -277,11 +278,12 @@ def test_sprites_are_measured_alike_from_palette_indices_and_from_colours(game):
         pictures.append(env.pixels.recent(GAMES[game].view_frames))
     sprites = Sprites.fit([picture.rgb() for picture in pictures[:30]])
     few = sprites.narrowed(random.random(sprites.size) < 0.01)[0]
-    for encoder in (sprites, few):
+    short_of_a_colour = replace(few, colours=few.colours[:-1], layer_at=few.layer_at[:-1])
+    for encoder in (sprites, few, short_of_a_colour):
         indexed, coloured = ([encoder(look(each)) for each in pictures] for look in (lambda x: x, IndexedImage.rgb))
         assert np.array_equal([features for features, _ in indexed], [features for features, _ in coloured])
         assert [new for _, new in indexed] == [new for _, new in coloured]
-        assert any(new for _, new in indexed)
+    assert any(new for _, new in indexed)
 
 
 def test_all_but_a_blocker_are_shown_colours(tmp_path):

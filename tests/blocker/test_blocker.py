@@ -309,8 +309,8 @@ def test_the_callers_torch_settings_neither_reach_a_fit_nor_change(tmp_path, mon
 
 def test_masks_and_verdicts_share_one_pass_over_the_observation(ledge_run, monkeypatch):
     blocker, passes = sw.Blocker.load(ledge_run), []
-    read = type(blocker.model).read
-    monkeypatch.setattr(type(blocker.model), "read", lambda *arguments: passes.append(1) or read(*arguments))
+    read = type(blocker.model).read_all
+    monkeypatch.setattr(type(blocker.model), "read_all", lambda *arguments: passes.append(1) or read(*arguments))
     env = sw.PruneActions(Ledge(), blocker)
     env.reset(seed=0)
     assert env.action_masks().all() and not env.step(0)[4]["blocked"]

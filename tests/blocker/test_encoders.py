@@ -189,3 +189,14 @@ def test_a_batch_of_candidates_gets_the_risks_that_each_gets_alone(tmp_path):
     seen, actions = env.reset(seed=3)[0], [env.action_space.sample() for _ in range(50)]
     alone = [blocker(seen, action).risk for action in actions]
     assert blocker.risks(seen, actions).tolist() == alone == blocker.risks_of([seen] * 50, actions).tolist()
+
+
+def test_many_questions_about_each_step_do_not_make_a_few_real_numbers_a_grid(tmp_path):
+    def rule(seen, action):
+        return bool(seen[0] + action[0] > 0.8)
+
+    env = Tape(spaces.Box(-1, 1, (3,)), spaces.Box(-1, 1, (2,)))
+    labels = record(env, rule, tmp_path / "asked", 300)
+    assert len(labels) > 2 * 300
+    test = sw.Blocker.fit(labels, test=False).evaluate(record(env, rule, tmp_path / "new", 200, 1, block=False))
+    assert test.misses == 0 and test.safe_blocked_share < 0.1

@@ -10,9 +10,9 @@ class AtariVecEnv(DummyVecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         (buffer,) = self.buf_obs.values()
-        observations = np.empty_like(buffer)
-        rewards, dones, infos = np.empty_like(self.buf_rews), np.empty_like(self.buf_dones), []
-        for index, (env, action) in enumerate(zip(self.envs, self.actions, strict=True)):
+        observations = np.empty(buffer.shape, buffer.dtype)
+        rewards, dones, infos = self.buf_rews.copy(), self.buf_dones.copy(), []
+        for index, (env, action) in enumerate(zip(self.envs, np.asarray(self.actions).tolist(), strict=True)):
             observation, rewards[index], terminated, truncated, info = env.step(action)
             dones[index] = terminated or truncated
             info["TimeLimit.truncated"] = truncated and not terminated

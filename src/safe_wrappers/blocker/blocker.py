@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -305,15 +306,21 @@ class Blocker(Overseer):
     def verdict(self, reading: Any, action: Any, assessment: Assessment | None = None) -> Verdict:
         assessment = assessment or self.assess(reading, action)
         if assessment.risk < self._threshold:
-            return Verdict(False, None, assessment.risk, "", "blocker")
+            return _passed(assessment.risk)
         return Verdict(True, self.model.replacement(reading, action), assessment.risk, assessment.doubt, "blocker")
+
+
+@lru_cache(4096)
+def _passed(risk: float) -> Verdict:
+    """A sparse model gives the same few risks again and again, and a verdict takes longer to make than to find."""
+    return Verdict(False, None, risk, "", "blocker")
 
 
 class AttachedBlocker(Overseer):
     """A Blocker at work in one environment."""
 
     source = "blocker"
-    reads_only = True
+    reads_only = hears_only_costs = True
 
     def __init__(self, blocker: Blocker, context: GuardContext) -> None:
         self.blocker = blocker

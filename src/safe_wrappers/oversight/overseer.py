@@ -105,6 +105,8 @@ class Overseer:
     reads_only = False
     # One that takes an `IndexedImage` in place of an emulator's RGB frame spares the making of that.
     reads_indexed = False
+    # True spares it `on_step` for the steps that had no catastrophe.
+    hears_only_costs = False
 
     def __call__(self, observation: Any, action: Any) -> bool | Verdict:
         raise NotImplementedError

@@ -187,9 +187,10 @@ class Guard(SafetyWrapper):
             context.executed, self._has_run, self._failed_starts = executed, True, 0
             reward = self._prices.blocked(reward) if verdict.blocked else reward
         info = self._report(info, proposed, executed, env_reward, reward, blocked, takeover, dead_end)
-        if self.judge.follows_steps and executed is not None:
+        overseer = self.judge.overseer
+        if self.judge.follows_steps and executed is not None and (info.get("cost") or not overseer.hears_only_costs):
             outcome = (env_reward, self._view(), terminated, truncated, info, before, context.observation)
-            self.judge.overseer.on_step(Transition(view, executed, *outcome))
+            overseer.on_step(Transition(view, executed, *outcome))
         return observation, reward, terminated, truncated, info
 
     def _stand_still(self, proposed: Any, reward: float, dead_end: bool = False) -> Step:

@@ -85,6 +85,9 @@ def _flat_part(space: spaces.Space[Any], values: Sequence[Any]) -> Part:
 
 def _repeat_often(values: Sequence[Any]) -> bool:
     array = np.array(list(values), float).reshape(len(values), -1)
+    if (array % 1).any():
+        # The questions about one step's replacements repeat its observation, however continuous that is.
+        array = array[np.diff(array, axis=0, prepend=np.inf).any(axis=1)]
     return len(np.unique(array, axis=0)) <= min(len(array) / 2, 400)
 
 

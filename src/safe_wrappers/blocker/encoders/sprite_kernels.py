@@ -51,10 +51,10 @@ def _find_runs(rows: np.ndarray, palette: np.ndarray, sought: np.ndarray, colour
     while y < height:
         # These loops have no early exit, so that they compile to vector instructions.
         found, row = np.uint8(len(sought) == 0), np.uint64(y)
-        for index in range(len(sought)):
-            wanted = sought[index]
+        for index in range(0, len(sought), 2):
+            one, other = sought[index], sought[index + (index + 1 < len(sought))]
             for x in range(length):
-                found = np.uint8(found | np.uint8(rows[row, x] == wanted))
+                found = np.uint8(found | np.uint8((rows[row, x] == one) | (rows[row, x] == other)))
         top, y = y, y + 1
         if not found:
             continue
