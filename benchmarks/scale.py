@@ -2,16 +2,25 @@
 
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
 
-from common import held_memory, parser, print_table, scripted_labels
+import numpy as np
+from common import held_memory, parser, print_table, scripted_labels, taught_blocker
 
 import safe_wrappers as sw
+from safe_wrappers.api import BUILT_IN
+from safe_wrappers.blocker.disputes import rank_disputes
 from safe_wrappers.core.progress import silent
 from safe_wrappers.experiments import mining
 from safe_wrappers.experiments.miners import build_miner
+from safe_wrappers.oversight.totals import Totals
+from safe_wrappers.reports.run_page import write_run_page
+from safe_wrappers.runs.history import History
 from safe_wrappers.runs.jobs import run_jobs
+from safe_wrappers.runs.record import Run
+from safe_wrappers.runs.summary import Results
 
 TASK = "space-invaders"
 
@@ -23,6 +32,28 @@ def fit(out, times):
     yield
     test = blocker.evaluate(scripted_labels(out, TASK, 10_000, seed=1))
     yield f"missed {test.misses} of {test.catastrophes:,}; blocked {test.safe_blocked_share:.1%} of safe actions"
+
+
+def review(out, times):
+    labels = sw.read_labels(out / f"labels-{TASK}-0")[: 20_000 * times]
+    yield f"Ranking {len(labels):,} labels for `review`"
+    disputes = rank_disputes(labels)
+    yield
+    yield f"{sum(dispute.doubt > 0.5 for dispute in disputes):,} disputed"
+
+
+def report(out, times):
+    """Of a real run, with more labels and a made-up history of training."""
+    steps, history, random = 1_000_000 * times, History(), np.random.default_rng(0)
+    history.points += [Totals(step, step // 10, 0, 0) for step in range(2000, steps + 1, 2000)]
+    for step in range(100, steps + 1, 100):
+        history.add_episode(step, random.normal(), int(random.poisson()))
+    labels = sw.read_labels(out / f"labels-{TASK}-0")[: 20_000 * times]
+    yield f"A report on {len(labels):,} labels and {len(history.episodes):,} episodes"
+    results = Results.gather(Run.load(out / f"{TASK}-0", BUILT_IN), history, 0)
+    write_run_page(replace(results, labels=labels))
+    yield
+    yield f"{results.run.report.stat().st_size >> 10:,} KiB"
 
 
 def demonstrate(out, times):
@@ -49,11 +80,12 @@ def measure(case, out, times):
     threading.Thread(target=watch, daemon=True).start()
     name, start = next(stages), time.process_time()
     next(stages)
-    return name, f"{time.process_time() - start:.0f}", f"{peak[0] >> 20:,}", next(stages)
+    return name, f"{time.process_time() - start:.1f}", f"{peak[0] >> 20:,}", next(stages)
 
 
 if __name__ == "__main__":
     out = parser(__doc__).parse_args().out
     scripted_labels(out, TASK, 200_000)
-    cases = [partial(measure, case, out, times) for case in (fit, demonstrate) for times in (1, 10)]
+    taught_blocker(out, TASK)
+    cases = [partial(measure, case, out, times) for case in (fit, review, report, demonstrate) for times in (1, 10)]
     print_table(["Case", "CPU seconds", "Peak MiB", ""], [row for case in cases for _, row in run_jobs([case])])

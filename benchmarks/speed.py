@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from common import parser
 
-SECTIONS = ("atari", "vectors", "wrappers", "training", "fitting", "demonstrations", "commands")
+SECTIONS = ("atari", "compiling", "vectors", "wrappers", "cluster", "training", "fitting", "demonstrations", "commands")
 
 if __name__ == "__main__":
     arguments = parser(__doc__)

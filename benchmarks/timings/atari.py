@@ -18,6 +18,7 @@ from safe_wrappers.experiments.tasks import TASKS
 
 ROUNDS, STEPS = 21, 160
 OURS, STOCK_GUARD, UNGUARDED = "`make_vec_env` with a Blocker", "The stock guard", "SB3's stack with no guard"
+EMULATOR, NATIVE = "The emulator alone", "ale-py's `AtariVectorEnv`, one thread, no guard"
 PROCESSES = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
 TWO = {"processes": 2, "vec_env_kwargs": PROCESSES["vec_env_kwargs"]}
 IN_PROCESSES, IN_TWO, TWO_THREADS = ", in `SubprocVecEnv`", ", `processes=2` for 8", ", two torch threads"
@@ -72,10 +73,8 @@ def stacks(game, blocker, n_envs):
     name = f"{game}NoFrameskip-v4"
     guard, two = [partial(sw.atari.make, overseer=blocker)], TWO if n_envs > 1 else {}
     return {
-        "The emulator alone": emulator(game, n_envs),
-        "ale-py's `AtariVectorEnv`, one thread, no guard": stepper(
-            gym.make_vec(f"ALE/{game}-v5", n_envs, num_threads=1)
-        ),
+        EMULATOR: emulator(game, n_envs),
+        NATIVE: stepper(gym.make_vec(f"ALE/{game}-v5", n_envs, num_threads=1)),
         "`make_vec_env` with the rule": stepper(sw.atari.make_vec_env(game, n_envs, seed=0)),
         OURS: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker)),
         OURS + IN_TWO: stepper(sw.atari.make_vec_env(game, n_envs, seed=0, overseer=blocker, **two)),
@@ -108,4 +107,6 @@ def report(options):
         ),
     ):
         rows.append([title, *(f"{min(map(times.get, theirs)) / times[ours]:.2f}×" for times in columns.values())])
+    for title, floor in (("the emulator's time", EMULATOR), ("the time of ale-py's vector", NATIVE)):
+        rows.append([f"One core: in multiples of {title}", *(f"{x[OURS] / x[floor]:.2f}×" for x in columns.values())])
     print_table(["µs a step", *columns], rows)

@@ -16,7 +16,7 @@ from tasks import TASKS
 import safe_wrappers as sw
 
 SIZES, ROUNDS, STEPS = (1, 8, 64), 15, 1280
-TEACHING_STEPS = 8000
+TEACHING_STEPS, LEARNING_STEPS = 8000, 32_000
 INTERFACES = {"DummyVecEnv": DummyVecEnv, "SyncVectorEnv": gym.vector.SyncVectorEnv}
 
 
@@ -50,6 +50,10 @@ def imitating(task, folder, **options):
     return lambda env: sw.ImitateOverseer(env, partial(task.rule, env), folder, **options)
 
 
+def from_costs(folder):
+    return partial(sw.LearnFromCatastrophes, folder=folder)
+
+
 def taught(task, guard, folder):
     """`guard(folder)`, after a random agent has played behind it."""
     if not folder.exists():
@@ -73,9 +77,6 @@ def guards(out, scratch):
     def resumed(name, guard, kind):
         folder = taught(TASKS[name], guard, out / "-".join(["vector", name, *kind]))
         return TASKS[name], lambda: guard(shutil.copytree(folder, tempfile.mkdtemp(dir=scratch), dirs_exist_ok=True))
-
-    def from_costs(folder):
-        return partial(sw.LearnFromCatastrophes, folder=folder)
 
     return {
         "A Blocker on CartPole": blocker("cart-pole"),
@@ -104,6 +105,19 @@ def rounds(interface, task, guard, size):
     envs.close()
 
 
+def learning(task, guard, size):
+    """From an empty folder: the mean microseconds of a step with all fits, the log's length, and the catastrophes."""
+    meter = Meter()
+    with tempfile.TemporaryDirectory() as folder:
+        envs = DummyVecEnv([partial(meter.guarded, task, guard(folder))] * size)
+        space = gym.vector.utils.batch_space(envs.action_space, size)
+        space.seed(size)
+        envs.seed(size)
+        envs.reset()
+        cost = sum(info["cost"] for _ in range(LEARNING_STEPS // size) for info in envs.step(space.sample())[3])
+        return f"{meter.seconds * 1e6 / LEARNING_STEPS:.0f}; {len(sw.read_labels(folder)):,}; {cost:.0f}"
+
+
 def report(options):
     rows, columns = [], [(name, size) for name in INTERFACES for size in SIZES]
     with tempfile.TemporaryDirectory() as scratch:
@@ -111,3 +125,7 @@ def report(options):
             interleaved = zip(*(rounds(INTERFACES[name], task, guard(), size) for name, size in columns), strict=True)
             rows.append([title, *(f"{median(column[1:]):.1f}" for column in np.array(list(interleaved)).T)])
     print_table(["µs a step", *(f"{name}, {size}" for name, size in columns)], rows)
+    task = TASKS["cart-pole"]
+    learners = {"`ImitateOverseer`": partial(imitating, task), "`LearnFromCatastrophes`": from_costs}
+    rows = [[title, *(learning(task, guard, size) for size in SIZES)] for title, guard in learners.items()]
+    print_table(["CartPole from an empty folder: µs a step; labels; catastrophes", *SIZES], rows)

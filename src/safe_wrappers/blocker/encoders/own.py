@@ -46,15 +46,17 @@ class OwnFeatures:
 
     def __call__(self, observation: Any) -> tuple[np.ndarray, bool]:
         assert self.function is not None
-        features = _compute(self.function, observation)
+        return self._sized(_compute(self.function, observation)), False
+
+    def _sized(self, features: np.ndarray) -> np.ndarray:
         if features.shape[-1] != self.size:
             raise BlockerError(f"`features` gave {features.shape[-1]} numbers here, and {self.size} before.")
-        return features, False
+        return features
 
     def of_all(self, observations: Sequence[Any]) -> tuple[np.ndarray, list[bool]]:
         new = [False] * len(observations)
         if len(observations) > 1 and _is_module(self.function) and self._takes_batches(observations):
-            return _run(self.function, observations), new
+            return self._sized(_run(self.function, observations)), new
         return stack_sets([self(observation)[0] for observation in observations]), new
 
     def _takes_batches(self, observations: Sequence[Any]) -> bool:
