@@ -37,6 +37,8 @@ class SharedFolder(RemoteFolder):
         node = ray.get_runtime_context().get_node_id()
         here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node, soft=False)
         self._actor = ray.remote(num_cpus=0, max_concurrency=THREADS, scheduling_strategy=here)(FolderActor).remote()
+        # Ray aborts, with a long trace, when it ends an actor with threads that was never called.
+        ray.get(self._actor.create.remote(object))
 
     def open(self, kind: type, under: str, *arguments: Any) -> Any:
         return RemoteObject(self._actor, kind, ray.get(self._actor.create.remote(kind, self.path / under, *arguments)))

@@ -11,8 +11,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def jit(**options: Any) -> Callable[[Function], Function]:
     """``numba.njit``, cached on disk. Where numba finds no folder to write to, each process compiles anew."""
 
-    options = {"no_cfunc_wrapper": True, **options}  # Nothing calls a kernel through a C pointer.
-
     def compile_(function: Function) -> Function:
         try:
             return numba.njit(cache=True, **options)(function)

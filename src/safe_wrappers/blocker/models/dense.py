@@ -10,8 +10,9 @@ from gymnasium import spaces
 
 from safe_wrappers.blocker.encoders.features import Features
 from safe_wrappers.blocker.models.members import check_layers, opinions
-from safe_wrappers.blocker.models.memory import SAME, Memory
+from safe_wrappers.blocker.models.memory import Memory
 from safe_wrappers.blocker.models.model import UNFAMILIAR, Assessment, Case, Model, action_features, sigmoid
+from safe_wrappers.blocker.models.neighbours import SAME
 from safe_wrappers.core.jit import jit
 from safe_wrappers.core.signature import Signature
 from safe_wrappers.errors import BlockerError

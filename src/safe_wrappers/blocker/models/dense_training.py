@@ -14,8 +14,9 @@ from safe_wrappers.blocker.encoders.features import Category, Features, stack_se
 from safe_wrappers.blocker.encoders.objects import Objects
 from safe_wrappers.blocker.models.dense import FURTHEST, Dense, project
 from safe_wrappers.blocker.models.members import Examples, Members, Recipe, opinions
-from safe_wrappers.blocker.models.memory import SAME, Memory, gaps_between, is_always_allowed
+from safe_wrappers.blocker.models.memory import Memory, gaps_between, is_always_allowed
 from safe_wrappers.blocker.models.model import HeldOut, action_features, heads_of
+from safe_wrappers.blocker.models.neighbours import SAME
 from safe_wrappers.blocker.splits import lasting_folds
 from safe_wrappers.core.progress import tracked
 from safe_wrappers.core.signature import Signature

@@ -11,8 +11,9 @@ import numpy as np
 from safe_wrappers.blocker.encoders.features import Features
 from safe_wrappers.blocker.encoders.sprites import Sprites
 from safe_wrappers.blocker.models.members import check_layers
-from safe_wrappers.blocker.models.memory import SAME, Memory, Surroundings
+from safe_wrappers.blocker.models.memory import Memory
 from safe_wrappers.blocker.models.model import UNFAMILIAR, Assessment, Case, Model, action_features, sigmoid
+from safe_wrappers.blocker.models.neighbours import SAME, Surroundings
 from safe_wrappers.core.actions import action_key
 from safe_wrappers.core.signature import Signature
 from safe_wrappers.errors import BlockerError

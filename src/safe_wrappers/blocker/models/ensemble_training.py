@@ -5,8 +5,9 @@ import numpy as np
 from safe_wrappers.blocker.encoders.features import Features
 from safe_wrappers.blocker.models.ensemble import Ensemble, weigh
 from safe_wrappers.blocker.models.feature_choice import choose_features, weigh_features
-from safe_wrappers.blocker.models.memory import SAME, Memory, gaps_between, survey
+from safe_wrappers.blocker.models.memory import Memory, gaps_between
 from safe_wrappers.blocker.models.model import HeldOut
+from safe_wrappers.blocker.models.neighbours import SAME, Neighbours
 from safe_wrappers.blocker.models.table import Table
 from safe_wrappers.labels.reading import Labels
 
@@ -79,8 +80,8 @@ def _held_out_risks(table: Table, logits: np.ndarray, points: np.ndarray, memory
     judged = table.blocked | (np.arange(len(logits)) % (len(logits) // MOST_JUDGED + 1) == 0)
     for head, fold in set(zip(table.heads.tolist(), table.folds.tolist(), strict=True)):
         of_head, held = table.heads == head, table.folds == fold
-        known, answers = points[of_head & ~held], table.blocked[of_head & ~held]
+        known = Neighbours(points[of_head & ~held], table.blocked[of_head & ~held], points[:0])
         for index in np.flatnonzero(of_head & held & judged):
-            around = survey(known, answers, known[:0], points[index])
+            around = known.survey(points[index])
             risks[index] = weigh([float(logits[index])], False, memory, around).risk
     return risks

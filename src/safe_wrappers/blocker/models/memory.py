@@ -9,16 +9,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from safe_wrappers.blocker.models.model import Case
-from safe_wrappers.core.jit import jit
+from safe_wrappers.blocker.models.neighbours import Neighbours, Surroundings, by_axis, squared_distances
 from safe_wrappers.core.spaces import to_plain
 from safe_wrappers.labels.reading import Labels
 
-SAME = 1e-4
 # An action is always allowed when so many labels show it, and no more than this share, which may be slips, block it.
 ALWAYS_AFTER, SLIPS = 15, 0.01
-# The distances to the allowed cases, the blocked ones, the suspects and the box round the allowed ones; and how many
-# cases are this very point.
-Surroundings = tuple[float, float, float, float, int]
 
 
 @dataclass(frozen=True)
@@ -64,24 +60,15 @@ class Memory:
 
     def closest(self, point: np.ndarray, head: int) -> tuple[float, float]:
         """The distances to the nearest allowed case and the nearest blocked one."""
-        return _closest(*self._by_axis[head], point)
+        return self._groups[head].closest(point)
 
     def distances(self, point: np.ndarray, head: int) -> Surroundings:
-        shelf = self._shelves[head]
-        return survey(self.points[shelf], self.blocked[shelf], self.suspects, point)
+        return self._groups[head].survey(point)
 
     @cached_property
-    def _shelves(self) -> list[slice]:
-        return list(starmap(slice, pairwise(self.shelves.tolist())))
-
-    @cached_property
-    def _by_axis(self) -> list[tuple[np.ndarray, int]]:
-        """For each head a row for each axis, which vector instructions can run along; and how many are allowed."""
-        tables = []
-        for shelf in self._shelves:
-            order = np.argsort(blocked := self.blocked[shelf], kind="stable")
-            tables.append((self.points[shelf].take(order, axis=0).T.copy(), int((~blocked).sum())))
-        return tables
+    def _groups(self) -> list[Neighbours]:
+        shelves = starmap(slice, pairwise(self.shelves.tolist()))
+        return [Neighbours(self.points[shelf], self.blocked[shelf], self.suspects) for shelf in shelves]
 
     def plus(self, point: np.ndarray, head: int, case: Case) -> Self:
         at = int(self.shelves[head + 1])
@@ -101,8 +88,11 @@ class Memory:
         return [is_always_allowed(answers) for answers in np.split(self.blocked, self.shelves[1:-1])]
 
     @cached_property
-    def _has_replacement(self) -> np.ndarray:
-        return np.array([replacement is not None for replacement in self.replacements]) & self.blocked
+    def _with_replacement(self) -> list[tuple[np.ndarray, list[Any]]]:
+        """For each head, such blocked cases by axis and their replacements. The latest is first, and so wins a tie."""
+        known = np.array([replacement is not None for replacement in self.replacements], bool) & self.blocked
+        places = [np.flatnonzero(known[start:end])[::-1] + start for start, end in pairwise(self.shelves)]
+        return [(by_axis(self.points[each]), [self.replacements[i] for i in each.tolist()]) for each in places]
 
     def nearest(self, point: np.ndarray, head: int, count: int) -> list[Case]:
         start, end = self.shelves[head : head + 2]
@@ -119,9 +109,8 @@ class Memory:
         ]
 
     def replacement(self, point: np.ndarray, head: int) -> Any:
-        shelf = self._shelves[head]
-        index = _nearest_where(self.points[shelf], self._has_replacement[shelf], point)
-        return None if index < 0 else self.replacements[shelf.start + index]
+        axes, replacements = self._with_replacement[head]
+        return replacements[squared_distances(axes, point).argmin()] if replacements else None
 
 
 def is_always_allowed(blocked: np.ndarray) -> bool:
@@ -132,70 +121,3 @@ def gaps_between(points: np.ndarray, heads: np.ndarray) -> np.ndarray:
     """For a sample of the points, the distance to the nearest other point of the same head."""
     groups = [group for head in np.unique(heads) if len(group := points[heads == head]) > 1]
     return np.concatenate([KDTree(x).query(x[:: len(x) // 200 + 1], k=[2])[0].ravel() for x in groups] or [[0]])
-
-
-@jit(fastmath=True)
-def _closest(axes: np.ndarray, allowed: int, point: np.ndarray) -> tuple[float, float]:
-    squared = np.zeros(axes.shape[1], np.float32)
-    for axis in range(min(len(axes), len(point))):
-        value = point[axis]
-        for index in range(len(squared)):
-            squared[index] += (axes[axis, index] - value) ** 2
-    # Floats that are not negative are ordered as their bits are, and only a minimum of integers is vectorised.
-    bits, least = squared.view(np.int32), np.full(2, np.float32(1e12))
-    for kind, part in enumerate((bits[:allowed], bits[allowed:])):
-        lowest = least.view(np.int32)[kind]
-        for index in range(len(part)):
-            lowest = min(lowest, part[index])
-        least.view(np.int32)[kind] = lowest
-    return float(least[0]) ** 0.5, float(least[1]) ** 0.5
-
-
-@jit(inline="always")
-def _squared(points: np.ndarray, index: int, point: np.ndarray) -> float:
-    total = np.float32(0)
-    for axis in range(len(point)):
-        gap = points[index, axis] - point[axis]
-        total += gap * gap
-    return float(total)
-
-
-def survey(points: np.ndarray, blocked: np.ndarray, suspects: np.ndarray, point: np.ndarray) -> Surroundings:
-    """One allowed case alone may be a slip or an exception, so it is the second nearest that counts."""
-    gaps = np.full((2, len(point)), 1e6, np.float32)
-    to_allowed, to_blocked, to_suspect, same = _survey(points, blocked, suspects, point, gaps)
-    return to_allowed**0.5, to_blocked**0.5, to_suspect**0.5, float(gaps.max()), same
-
-
-@jit(fastmath=True)
-def _survey(
-    points: np.ndarray, blocked: np.ndarray, suspects: np.ndarray, point: np.ndarray, gaps: np.ndarray
-) -> tuple[float, float, float, int]:
-    """The squared distances. `gaps` is lowered to how far below and above all allowed cases the point lies."""
-    nearest = to_allowed = to_blocked = to_suspect = 1e12
-    same = 0
-    for index in range(len(points)):
-        squared = _squared(points, index, point)
-        same += squared < SAME * SAME
-        if blocked[index]:
-            to_blocked = min(to_blocked, squared)
-        else:
-            nearest, to_allowed = min(nearest, squared), min(to_allowed, nearest if nearest > squared else squared)
-            for axis in range(len(point)):
-                gap = points[index, axis] - point[axis]
-                gaps[0, axis], gaps[1, axis] = min(gaps[0, axis], gap), min(gaps[1, axis], -gap)
-    # An action that was never blocked has no mirror image to fear.
-    for index in range(len(suspects) if to_blocked < 1e12 else 0):
-        to_suspect = min(to_suspect, _squared(suspects, index, point))
-    return to_allowed, to_blocked, to_suspect, same
-
-
-@jit(fastmath=True)
-def _nearest_where(points: np.ndarray, wanted: np.ndarray, point: np.ndarray) -> int:
-    best, least = -1, 1e12
-    for index in range(len(points)):
-        # On a tie the later label wins: it is the overseer's present opinion.
-        squared = _squared(points, index, point) if wanted[index] else 2e12
-        if squared <= least:
-            best, least = index, squared
-    return best
