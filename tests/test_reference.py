@@ -2,6 +2,8 @@
 
 import doctest
 import inspect
+import multiprocessing
+import os
 import re
 from pathlib import Path
 
@@ -46,4 +48,8 @@ def test_it_has_a_first_line_and_describes_its_arguments(name):
 @pytest.mark.parametrize("name", [name for name in DOCUMENTED if name not in ON_RAY])
 def test_its_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if PUBLIC[name] is sw.Human:
+        # A program prints its link once, and is known by this key. An earlier test may have had the link printed.
+        monkeypatch.setattr(multiprocessing.current_process(), "authkey", os.urandom(32))
+        monkeypatch.setattr("safe_wrappers.human.connection._held", {})
     run_examples(name)

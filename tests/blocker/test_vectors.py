@@ -94,30 +94,34 @@ def test_a_batch_gives_the_verdicts_that_each_case_gets_alone(world, tmp_path):
     assert 0 < np.mean([risk >= blocker.threshold for *_, risk in cases]) < 1
 
 
-class Doubles(torch.nn.Module):
-    """`finish` is applied to the whole batch."""
-
-    def __init__(self, finish):
+class Counting(torch.nn.Module):
+    def __init__(self, function):
         super().__init__()
-        self.finish, self.sizes = finish, []
+        self.function, self.calls = function, 0
 
     def forward(self, batch):
-        self.sizes.append(len(batch))
-        return self.finish(2 * batch)
+        assert len(batch) == 1
+        self.calls += 1
+        return self.function(batch)
 
 
 @pytest.mark.parametrize(
-    ("finish", "size"),
-    [(torch.tanh, COUNT), (lambda x: x / x.abs().max(), 1), (lambda x: x.view(3), 1), (lambda x: x[0], 1)],
+    ("function", "batched"),
+    [
+        (torch.tanh, True),
+        (lambda x: x / x.abs().max(), True),
+        (lambda x: x.view(3), True),
+        (lambda x: 2 * x if x[0, 0] > 0 else x, False),
+    ],
 )
-def test_a_torch_module_gets_batches_unless_it_was_written_for_one_observation(finish, size, tmp_path):
-    (make, rule), module = WORLDS["vector"], Doubles(finish)
+def test_a_torch_module_that_was_written_for_one_observation_serves_a_batch(function, batched, tmp_path):
+    (make, rule), module = WORLDS["vector"], Counting(function)
     blocker = sw.Blocker.fit(record(make(), rule, tmp_path, 200), test=False, features=module)
-    cases = risks_in([sw.BlockActions(make(), blocker) for _ in range(COUNT)], 10)
-    assert module.sizes[-5:] == [size] * 5
-    assert [risk for *_, risk in cases] == pytest.approx(
-        [blocker(view, action).risk for view, action, _ in cases], 1e-3
-    )
+    module.calls = 0
+    cases = risks_in([sw.BlockActions(make(), blocker) for _ in range(COUNT)], 15)
+    assert (module.calls < len(cases) / 4) == batched
+    alone = [blocker(view, action).risk for view, action, _ in cases]
+    assert [risk for *_, risk in cases] == pytest.approx(alone, 1e-3)
 
 
 def test_a_faulty_observation_stops_its_own_environment_alone(ledge_run):

@@ -49,6 +49,7 @@ class Human(Overseer):
     >>> human = sw.Human(ui="browser", prevent="The pole must not fall.")
     >>> env = sw.BlockActions(gym.make("CartPole-v1"), human)
     >>> human.url
+    Oversee in a browser: http://127.0.0.1:...
     'http://127.0.0.1:...'
     """
 

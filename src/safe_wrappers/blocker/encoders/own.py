@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
+from weakref import WeakSet
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from safe_wrappers.errors import BlockerError
 from safe_wrappers.labels.records import pack_value, unpack_value
 
 FeatureFunction = Callable[[Any], Any]
+_UNBATCHED: WeakSet[Any] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -55,25 +56,14 @@ class OwnFeatures:
 
     def of_all(self, observations: Sequence[Any]) -> tuple[np.ndarray, list[bool]]:
         new = [False] * len(observations)
-        if len(observations) > 1 and _is_module(self.function) and self._takes_batches(observations):
-            return self._sized(_run(self.function, observations)), new
-        return stack_sets([self(observation)[0] for observation in observations]), new
-
-    def _takes_batches(self, observations: Sequence[Any]) -> bool:
-        """A module that was written for one observation may fail on several, or mix them up. The first batch tells."""
-        if not self._findings:
-            alone = np.array([self(observation)[0] for observation in observations])
-            if (alone == alone[0]).all():
-                return False
+        if len(observations) > 1 and _is_module(self.function) and self.function not in _UNBATCHED:
             try:
-                self._findings.append(np.allclose(_run(self.function, observations), alone, 1e-4, 1e-5))
-            except (RuntimeError, ValueError):
-                self._findings.append(False)
-        return self._findings[0]
-
-    @cached_property
-    def _findings(self) -> list[bool]:
-        return []
+                return self._sized(_run(self.function, observations)), new
+            except Exception as error:
+                # `torch.vmap` refuses a module that branches on values. A fault of an observation comes up again below.
+                if not isinstance(error, BlockerError):
+                    _UNBATCHED.add(self.function)
+        return stack_sets([self(observation)[0] for observation in observations]), new
 
     def names(self) -> list[str]:
         return [f"{self.name} {index}" for index in range(self.size)]

@@ -23,7 +23,11 @@ def plain_torch() -> Iterator[None]:
 
 
 def run_module(module: torch.nn.Module, observations: Sequence[Any]) -> np.ndarray:
-    """A row of the module's output in eval mode for each observation, which it gets in a batch as SB3 would give it."""
+    """The module's flattened output in eval mode for each observation, as a batch of one such as SB3 would give it.
+
+    Several go through `torch.vmap`, so that a module which was written for one cannot mix them up.
+    """
+    several = len(observations) > 1
     like = next(module.parameters(), torch.empty(0, dtype=torch.float32, device="cpu"))
 
     def batch(values: Sequence[Any]) -> Any:
@@ -33,13 +37,14 @@ def run_module(module: torch.nn.Module, observations: Sequence[Any]) -> np.ndarr
             return tuple(map(batch, zip(*values, strict=True)))
         if is_image((array := np.array(values)).shape[1:], array.dtype):
             array = np.array([np.concatenate(as_frames(x).transpose(0, 3, 1, 2)) for x in array]) / np.float32(255)
-        return torch.from_numpy(array).to(like)
+        return torch.from_numpy(array[:, None] if several else array).to(like)
 
     modes = [(part, part.training) for part in module.modules()]
     module.eval()
     try:
         with plain_torch(), torch.no_grad():
-            return module(batch(observations)).float().cpu().numpy().reshape(len(observations), -1)
+            output = (torch.vmap(module) if several else module)(batch(observations))
+            return output.float().cpu().numpy().reshape(len(observations), -1)
     finally:
         for part, training in modes:
             part.training = training
