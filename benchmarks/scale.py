@@ -44,7 +44,7 @@ def review(out, times):
 
 def report(out, times):
     """Of a real run, with more labels and a made-up history of training."""
-    steps, history, random = 1_000_000 * times, History(), np.random.default_rng(0)
+    steps, history, random = 1_000_000 * times, History(facts={"agent": "ppo"}), np.random.default_rng(0)
     history.points += [Totals(step, step // 10, 0, 0) for step in range(2000, steps + 1, 2000)]
     for step in range(100, steps + 1, 100):
         history.add_episode(step, random.normal(), int(random.poisson()))
@@ -70,7 +70,9 @@ def demonstrate(out, times):
 
 def measure(case, out, times):
     """A case yields its name, then once more when the timed part is over, then a note."""
-    peak, stages = [0], case(out, times)
+    stages = case(out, times)
+    name, before = next(stages), held_memory()
+    peak = [before]
 
     def watch():
         while True:
@@ -78,14 +80,19 @@ def measure(case, out, times):
             time.sleep(0.02)
 
     threading.Thread(target=watch, daemon=True).start()
-    name, start = next(stages), time.process_time()
+    start = time.process_time()
     next(stages)
-    return name, f"{time.process_time() - start:.1f}", f"{peak[0] >> 20:,}", next(stages)
+    return name, f"{time.process_time() - start:.1f}", f"{peak[0] - before >> 20:,}", next(stages)
 
 
 if __name__ == "__main__":
-    out = parser(__doc__).parse_args().out
-    scripted_labels(out, TASK, 200_000)
-    taught_blocker(out, TASK)
-    cases = [partial(measure, case, out, times) for case in (fit, review, report, demonstrate) for times in (1, 10)]
-    print_table(["Case", "CPU seconds", "Peak MiB", ""], [row for case in cases for _, row in run_jobs([case])])
+    cases = {case.__name__: case for case in (fit, review, report, demonstrate)}
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", nargs="+", choices=cases, default=cases)
+    options = arguments.parse_args()
+    scripted_labels(options.out, TASK, 200_000)
+    taught_blocker(options.out, TASK)
+    jobs = [partial(measure, cases[name], options.out, times) for name in options.only for times in (1, 10)]
+    print_table(
+        ["Case", "CPU seconds", "Added MiB at the peak", ""], [row for job in jobs for _, row in run_jobs([job])]
+    )
