@@ -25,7 +25,7 @@ from safe_wrappers.blocker.storage import read_state, write_state
 from safe_wrappers.core.actions import action_checker, list_actions
 from safe_wrappers.core.progress import tracked
 from safe_wrappers.core.signature import Signature
-from safe_wrappers.core.spaces import to_plain
+from safe_wrappers.core.spaces import snapshot, to_plain
 from safe_wrappers.errors import BlockerError
 from safe_wrappers.labels.reading import Folder, Labels, read_labels
 from safe_wrappers.oversight.overseer import GuardContext, Overseer, Transition
@@ -249,7 +249,7 @@ class Blocker(Overseer):
 
     def risks_of(self, observations: Any, actions: Sequence[Any]) -> np.ndarray:
         """The risk of each pair of an observation and an action."""
-        risks, pairs = [], zip(observations, actions, strict=True)
+        risks, pairs = [], zip(map(snapshot, observations), actions, strict=True)
         while batch := list(islice(pairs, LARGEST_BATCH)):
             readings = self.model.read_all([self.checked(seen) for seen, _ in batch])
             risks += [self.assess(x, self._check(action)).risk for x, (_, action) in zip(readings, batch, strict=True)]
