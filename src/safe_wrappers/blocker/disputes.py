@@ -1,5 +1,6 @@
 """Finding the labels that are most likely to be wrong."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +26,10 @@ def rank_disputes(labels: Labels, seed: int = 0) -> list[Dispute]:
     """Every training label, the most disputed first. Those that a person has already corrected come last."""
     labels = learnable(labels)
     require_enough(labels)
-    logits, masks = np.empty(len(labels)), portions(labels)
-    for mask in tracked(masks, "Looking for disputed labels", len(masks)):
-        seeds = range(seed, seed + (REPEATS if len(labels) < FEW_LABELS else 1))
-        logits[mask] = np.mean(
-            [fit_model(labels.where(mask), Settings(seed=each)).held_out.logits for each in seeds], axis=0
-        )
+    seeds = range(seed, seed + (REPEATS if len(labels) < FEW_LABELS else 1))
+    logits, fits = np.zeros(len(labels)), list(product(portions(labels), seeds))
+    for mask, each in tracked(fits, "Fits", len(fits)):
+        logits[mask] += fit_model(labels.where(mask), Settings(seed=each)).held_out.logits / len(seeds)
     against = np.where(labels.blocked, -logits, logits)
     order = np.lexsort((-against, np.array([label.corrected for label in labels])))
     return [Dispute(labels[int(index)], float(expit(against[index]))) for index in order]
