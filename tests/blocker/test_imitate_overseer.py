@@ -1,6 +1,6 @@
+import multiprocessing
 import shutil
 from contextlib import nullcontext
-from functools import partial
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -204,19 +204,24 @@ def test_a_stored_blocker_causes_no_catastrophe_in_a_changed_environment(shown_b
     assert costs(play(guarded_lake(changed, tmp_path), 3000, seed=1)) == 0
 
 
-@pytest.mark.parametrize("vector", [DummyVecEnv, partial(SubprocVecEnv, start_method="fork")])
-def test_environments_on_one_folder_stop_at_exactly_max_labels(vector, tmp_path):
-    def build():
-        return sw.ImitateOverseer(Tape(), never, tmp_path, max_labels=50)
-
-    envs = make_vec_env(build, 4, seed=0, vec_env_cls=vector)
+def spend_labels(folder, count):
+    envs = DummyVecEnv([lambda: sw.ImitateOverseer(Tape(), never, folder, max_labels=50)] * count)
     envs.reset()
-    with pytest.raises((NoHandOverError, EOFError)):
-        for _ in range(20):
-            envs.step(np.zeros(4, int))
-    for process in getattr(envs, "processes", ()):
-        process.join(1)
-        process.kill()
+    with pytest.raises(NoHandOverError):
+        for _ in range(60):
+            envs.step(np.zeros(count, int))
+
+
+@pytest.mark.parametrize(("processes", "each"), [(1, 4), (4, 1), (2, 2)])
+def test_environments_on_one_folder_stop_at_exactly_max_labels(processes, each, tmp_path):
+    # Not SubprocVecEnv, which waits for ever on a forked worker that has raised while an earlier one lives.
+    fork = multiprocessing.get_context("fork")
+    workers = [fork.Process(target=spend_labels, args=(tmp_path, each), daemon=True) for _ in range(processes)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join(60)
+    assert [worker.exitcode for worker in workers] == [0] * processes
     assert len(sw.read_labels(tmp_path)) == 50
 
 
