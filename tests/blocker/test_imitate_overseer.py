@@ -208,7 +208,7 @@ def spend_labels(folder, count):
     envs = DummyVecEnv([lambda: sw.ImitateOverseer(Tape(), never, folder, max_labels=50)] * count)
     envs.reset()
     with pytest.raises(NoHandOverError):
-        for _ in range(60):
+        for _ in range(50 // count + 1):
             envs.step(np.zeros(count, int))
 
 
